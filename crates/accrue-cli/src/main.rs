@@ -1,0 +1,8 @@
+//! The `accrue` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    accrue_cli::main(std::env::args_os()).into()
+}

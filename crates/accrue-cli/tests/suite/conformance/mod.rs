@@ -1,0 +1,25 @@
+//! What every connector must do, as a source and as a target.
+
+mod cursors;
+mod failures;
+mod history;
+mod keys;
+mod loading;
+mod model;
+mod modes;
+mod partitions;
+mod schema;
+mod values;
+
+pub const ALL: &[&[crate::Case]] = &[
+    loading::CASES,
+    keys::CASES,
+    values::CASES,
+    modes::CASES,
+    cursors::CASES,
+    failures::CASES,
+    schema::CASES,
+    history::CASES,
+    partitions::CASES,
+    model::CASES,
+];

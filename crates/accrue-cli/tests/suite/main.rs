@@ -1,0 +1,58 @@
+//! Tests of the built `accrue` command, against real databases.
+//!
+//! The conformance suite is written once, and runs for each route from one engine to another. An
+//! engine whose server is not named by its variable has its tests reported as ignored.
+
+/// Lists a module's tests.
+macro_rules! cases {
+    ($($name:ident),* $(,)?) => {
+        pub const CASES: &[crate::Case] = &[$((concat!(module_path!(), "::", stringify!($name)), $name)),*];
+    };
+}
+
+mod commands;
+mod conformance;
+mod engines;
+mod expressions;
+mod postgres;
+mod project;
+mod sqlite;
+mod world;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::engines::{ENGINES, Engine, POSTGRES, SQLITE};
+use crate::world::World;
+
+type Case = (&'static str, fn(&World));
+
+fn trials(cases: &'static [Case], from: &'static Engine, to: &'static Engine) -> impl Iterator<Item = Trial> {
+    cases.iter().map(move |(name, test)| {
+        let name = format!("{}::{}_to_{}", name.trim_start_matches("suite::"), from.name, to.name);
+        let trial = Trial::ignorable_test(name, move || {
+            let is_run = World::try_with(from, to, *test);
+            Ok(is_run.map_or_else(libtest_mimic::Completion::ignored_with, |()| libtest_mimic::Completion::Completed))
+        });
+        trial.with_ignored_flag(!from.is_available() || !to.is_available())
+    })
+}
+
+fn main() -> std::process::ExitCode {
+    let mut all = Vec::new();
+    for engine in ENGINES {
+        if let Some(variable) = engine.variable.filter(|_| !engine.is_available()) {
+            eprintln!("skipping the tests of {}, because {variable} is not set", engine.name);
+        }
+        let mut routes = vec![(*engine, *engine)];
+        routes
+            .extend([(*engine, &POSTGRES), (&POSTGRES, *engine)].into_iter().filter(|(from, to)| from.name != to.name));
+        for (from, to) in routes {
+            all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, from, to)));
+        }
+    }
+    for cases in [commands::CASES, expressions::CASES, project::CASES, sqlite::CASES] {
+        all.extend(trials(cases, &SQLITE, &SQLITE));
+    }
+    all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
+    libtest_mimic::run(&Arguments::from_args(), all).exit_code()
+}

@@ -1,0 +1,120 @@
+//! Whether a run may confine itself to a window of the source, and to which.
+//!
+//! A window hides the rest of the target, so it is used only while the target looks as it was left.
+
+use jiff::civil::Date;
+
+use super::cursor::{Cursor, Range};
+use super::periods::Periods;
+use super::{Changes, Survey, both, follow};
+use crate::connectors::Database;
+use crate::layout::Layout;
+use crate::state::{Canary, State};
+use crate::types::{Batch, Value, time};
+use crate::{Action, Error, Result};
+
+/// The row with `key` as the target has it now.
+pub fn canary(database: &mut dyn Database, layout: &Layout, key: Vec<String>) -> Result<Canary> {
+    let row =
+        Batch::of_row(layout.columns(&layout.key), &key.iter().map(|text| Value::Text(text)).collect::<Vec<_>>())?;
+    if !row.faults.is_empty() {
+        return Ok(Canary { key, hash: None });
+    }
+    let is_it = layout.dialect.one_of(&layout.operands("t", &layout.key), &row);
+    let query =
+        format!("select {} from {} as t where {is_it} and {}", layout.row_hash(), layout.target(), layout.is_live());
+    Ok(Canary { hash: database.value(&query)?, key })
+}
+
+/// Counts the target's rows, and says whether it shows no sign of having been emptied or restored.
+fn check_target(
+    database: &mut dyn Database,
+    layout: &Layout,
+    state: Option<&State>,
+    is_empty: bool,
+) -> Result<(Option<u64>, bool)> {
+    if is_empty {
+        return Ok((Some(0), false));
+    }
+    // Counting would cost a partitioned table more than its open periods do.
+    let counts = layout.partition.is_none() || layout.key.is_empty();
+    let rows = if counts { Some(database.count(&layout.target())?) } else { None };
+    let Some(state) = state else { return Ok((rows, false)) };
+    let is_alive = match &state.canary {
+        Some(saved) => canary(database, layout, saved.key.clone())?.hash == saved.hash,
+        None => true,
+    };
+    Ok((rows, is_alive && (!counts || state.target_rows.is_some() && rows >= state.target_rows)))
+}
+
+/// Does what a cursor needs done before the snapshot is taken, and returns its range if it can be used.
+pub(super) fn look_ahead(survey: &mut Survey<'_>) -> Result<(Changes, Option<Range>)> {
+    let (layout, state, options) = (survey.layout, survey.state, survey.options);
+    let mut changes = Changes::default();
+    // Without a key, rows that were set aside can be found again only by looking everywhere.
+    let is_blind = layout.key.is_empty() && survey.has_rejects();
+    let (Some(column), Some(source)) = (survey.source.cursor(), survey.source.sql()) else {
+        return Ok((changes, None));
+    };
+    let mut cursor = Cursor { source, column, clock: &layout.clock };
+    if options.is_backfill() {
+        return Ok((changes, Some(cursor.backfill(options)?).filter(|_| !is_blind)));
+    }
+    if options.action == Action::Verify {
+        return Ok((changes, None));
+    }
+    let (advanced, (rows, is_intact)) = both(
+        || cursor.advance(state.and_then(|state| state.position.as_ref())),
+        || check_target(survey.target, layout, state, survey.target_is_empty),
+    )?;
+    changes.target_rows = rows;
+    let start = match advanced {
+        Ok((position, start)) => {
+            changes.position = Some(position);
+            start.filter(|_| is_intact && !is_blind)
+        }
+        Err(reason) => {
+            survey.progress.notice(&format!("comparing rows instead of using the cursor: {reason}"));
+            None
+        }
+    };
+    let succeeded_at = state.and_then(|state| state.succeeded_at);
+    Ok((changes, start.map(|start| cursor.range(start, survey.pipeline.lookback(), succeeded_at))))
+}
+
+/// The periods to which a partitioned pipeline confines itself, if it does.
+pub(super) fn periods(survey: &mut Survey<'_>, changes: &mut Changes) -> Result<Option<Periods>> {
+    let (layout, options, settings) = (survey.layout, survey.options, &survey.pipeline.settings);
+    let Some((field, every)) = layout.partition else { return Ok(None) };
+    if !options.is_backfill() && settings.follows.is_none() && settings.lookback.is_none() {
+        return Ok(None);
+    }
+    let is_copied = |&field: &usize| layout.fields[field].expression.as_column().is_some();
+    if survey.pushed_down(field).is_none() || !layout.key.iter().all(is_copied) {
+        survey.progress.notice("examining every period: a window needs the key and the partition column to be source columns, not expressions");
+        return Ok(None);
+    }
+
+    let (zone, mut periods) = (&layout.clock.zone, Periods::of(every, []));
+    changes.strategy = "periods";
+    if options.is_backfill() {
+        let day = |text: &Option<String>, end: Date| match text {
+            Some(text) => time::clock_of(Value::Text(text), zone)
+                .map(|clock| clock.date())
+                .ok_or_else(|| Error::invalid(format!("\"{text}\" is not a date"))),
+            None => Ok(end),
+        };
+        periods.add_days(day(&options.since, Date::MIN)?, day(&options.until, Date::MAX)?);
+    } else if let Some(upstream) = &settings.follows {
+        return follow::periods(survey, upstream, changes);
+    } else {
+        let is_intact;
+        (changes.target_rows, is_intact) = check_target(survey.target, layout, survey.state, survey.target_is_empty)?;
+        let succeeded_at = survey.state.and_then(|state| state.succeeded_at).filter(|_| is_intact);
+        let Some((succeeded_at, lookback)) = succeeded_at.zip(survey.pipeline.lookback()) else { return Ok(None) };
+        periods
+            .add_days(zone.to_datetime(succeeded_at.min(layout.clock.now)).saturating_sub(lookback).date(), Date::MAX);
+        periods.add(None);
+    }
+    Ok(Some(periods).filter(|_| !survey.has_rejects()))
+}

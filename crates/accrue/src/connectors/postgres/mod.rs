@@ -1,0 +1,227 @@
+//! PostgreSQL: binary COPY in both directions, and row versions to find what changed.
+
+mod catalog;
+mod config;
+mod decode;
+mod dialect;
+mod encode;
+mod marks;
+mod tls;
+mod types;
+
+use std::error::Error as _;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::runtime::Runtime;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use self::dialect::Sql;
+use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, list};
+use crate::control::Interrupt;
+use crate::names::TableName;
+use crate::types::{Batch, Column};
+use crate::{Error, ErrorKind, Result};
+
+pub const ENGINE: Engine = Engine { schemes: &["postgresql", "postgres"], endings: &[], open };
+
+/// Set in each transaction, so that they hold behind a pooler too. The first four make the text of
+/// every value exact; compiling a query to machine code costs more than it saves here.
+const SETTINGS: &str = "set local datestyle = iso; set local intervalstyle = postgres; \
+    set local extra_float_digits = 3; set local bytea_output = hex; set local jit = off; \
+    set local idle_in_transaction_session_timeout = 0";
+
+struct Postgres {
+    client: Client,
+    runtime: Runtime,
+    tls: MakeRustlsConnect,
+    access: Access,
+    identity: String,
+    default_schema: Option<String>,
+    in_transaction: bool,
+}
+
+fn runtime() -> Result<Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Error::failed(error.to_string()))
+}
+
+fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
+    let runtime = runtime()?;
+    let options = config::Options::new(connection.url().expect("a server has a URL"))?;
+    let (client, tls) = runtime.block_on(options.connect())?;
+    let mut postgres =
+        Postgres { client, runtime, tls, access, identity: String::new(), default_schema: None, in_transaction: false };
+    let about = "select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database(), current_schema()";
+    let mut row = postgres.query(about)?.into_iter().flatten();
+    (postgres.identity, postgres.default_schema) = (row.next().flatten().unwrap_or_default(), row.next().flatten());
+    Ok(Box::new(postgres))
+}
+
+impl Postgres {
+    fn run(&mut self, statements: &str) -> Result<Vec<SimpleQueryMessage>> {
+        Ok(self.runtime.block_on(self.client.simple_query(statements))?)
+    }
+
+    fn begin(&mut self, how: &str, then: &str) -> Result<()> {
+        self.in_transaction = true;
+        self.run(&format!("begin isolation level {how}; {SETTINGS}; {then}")).map(drop)
+    }
+}
+
+impl Database for Postgres {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &Sql
+    }
+
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn default_schema(&self) -> Option<&str> {
+        self.default_schema.as_deref().or(Some("public"))
+    }
+
+    fn schemas(&mut self) -> Result<Vec<String>> {
+        Ok(catalog::rows(self, "select nspname from pg_namespace")?.into_iter().map(|[name]| name).collect())
+    }
+
+    fn tables(&mut self) -> Result<Vec<Listed>> {
+        catalog::tables(self)
+    }
+
+    fn table(&mut self, name: &TableName) -> Result<Table> {
+        catalog::table(self, name)
+    }
+
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
+        catalog::describe(self, query)
+    }
+
+    fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
+        let mut decoder = decode::Decoder::new(columns);
+        let copy = format!("copy ({query}) to stdout (format binary)");
+        let mut messages = pin!(self.runtime.block_on(self.client.copy_out(&copy))?);
+        // `each` runs outside the runtime, so that it may use another connection.
+        loop {
+            let is_full = self.runtime.block_on(async {
+                while let Some(message) = messages.next().await {
+                    if decoder.push(&message?)? {
+                        return Ok(true);
+                    }
+                }
+                Ok::<_, Error>(false)
+            })?;
+            decoder.rows.flush(each)?;
+            if !is_full {
+                return Ok(());
+            }
+        }
+    }
+
+    fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {
+        let rows = self.run(query)?.into_iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|n| row.get(n).map(str::to_owned)).collect()),
+            _ => None,
+        });
+        Ok(rows.collect())
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<u64> {
+        let changed = |message: &SimpleQueryMessage| match message {
+            SimpleQueryMessage::CommandComplete(rows) => *rows,
+            _ => 0,
+        };
+        Ok(self.run(statement)?.iter().map(changed).sum())
+    }
+
+    /// A read-only transaction may write temporary tables, and the setting ends with its savepoint.
+    fn fill_stage(&mut self, statement: &str) -> Result<u64> {
+        self.execute(&format!("savepoint fill; set local transaction_read_only = on; {statement}; release fill"))
+    }
+
+    fn write(
+        &mut self,
+        table: &str,
+        columns: &[Column],
+        is_new: bool,
+        batches: &mut dyn Iterator<Item = Result<Batch>>,
+    ) -> Result<()> {
+        let encoder = encode::Encoder::new(columns);
+        let names = list(columns, |column| Sql.quote(&column.name));
+        // Frozen rows spare the table's first reader, and its first vacuum, a rewrite of every page.
+        let copy = format!("copy {table} ({names}) from stdin (format {}, freeze {is_new})", encoder.format());
+        let mut sink = pin!(self.runtime.block_on(self.client.copy_in(&copy))?);
+        self.runtime.block_on(sink.feed(encoder.header()))?;
+        for batch in batches {
+            self.runtime.block_on(sink.send(encoder.encode(&batch?)))?;
+        }
+        self.runtime.block_on(async {
+            sink.feed(encoder.trailer()).await?;
+            sink.finish().await?;
+            Ok(())
+        })
+    }
+
+    fn begin_reading(&mut self) -> Result<()> {
+        let rights = if self.access == Access::Source { "read only" } else { "read write" };
+        self.begin(&format!("repeatable read, {rights}"), "select")
+    }
+
+    fn begin_writing(&mut self, lock: &str) -> Result<()> {
+        let number = xxhash_rust::xxh3::xxh3_64(lock.as_bytes()) >> 1;
+        self.begin("read committed", &format!("select pg_advisory_xact_lock({number})"))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.in_transaction = false;
+        self.run("commit").map(drop)
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.in_transaction) { self.run("rollback").map(drop) } else { Ok(()) }
+    }
+
+    fn interrupt(&self) -> Arc<Interrupt> {
+        let (token, tls) = (self.client.cancel_token(), self.tls.clone());
+        Arc::new(move || {
+            // A request that fails changes nothing: the run also looks for cancellation between batches.
+            let _ = runtime().map(|runtime| runtime.block_on(token.cancel_query(tls.clone())));
+        })
+    }
+
+    fn mark(&mut self, table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {
+        marks::mark(self, table, previous)
+    }
+
+    fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>> {
+        marks::open_transactions(self)
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(server) = error.as_db_error() else {
+            let io = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+            // A refused certificate arrives as invalid data.
+            let is_lost = error.is_closed() || io.is_some_and(|io| io.kind() != std::io::ErrorKind::InvalidData);
+            let message = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+            return Self::new(if is_lost { ErrorKind::Transient } else { ErrorKind::Failed }, message);
+        };
+        let kind = match server.code().code() {
+            code if code == SqlState::UNIQUE_VIOLATION.code() => ErrorKind::Conflict,
+            // Serialization failure, deadlock, too many connections, and a server that stops or starts.
+            "40001" | "40P01" | "53300" | "57P01" | "57P02" | "57P03" | "08000" | "08003" | "08006" => {
+                ErrorKind::Transient
+            }
+            _ => ErrorKind::Failed,
+        };
+        let notes = [("detail", server.detail()), ("help", server.hint())];
+        let notes =
+            notes.into_iter().filter_map(|(label, text)| Some((label, text?.chars().take(300).collect::<String>())));
+        notes.fold(Self::new(kind, server.message()), |error, (label, text)| error.note(label, text))
+    }
+}

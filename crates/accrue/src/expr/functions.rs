@@ -1,0 +1,162 @@
+//! The functions that expressions may call: DataFusion's, with `year`, `month` and `day`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
+use arrow::compute::{DatePart, date_part};
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion_common::config::ConfigOptions;
+use datafusion_common::{Result, TableReference, exec_datafusion_err, exec_err, plan_err};
+use datafusion_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion_expr::{
+    AggregateUDF, ColumnarValue, HigherOrderUDF, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TableSource,
+    Volatility, WindowUDF,
+};
+use datafusion_functions::{core, datetime, unicode};
+use jiff::tz::TimeZone;
+
+use crate::types::{Value, time};
+
+/// What DataFusion's planner asks about the world outside an expression.
+pub struct Functions {
+    by_name: HashMap<String, Arc<ScalarUDF>>,
+    planners: Vec<Arc<dyn ExprPlanner>>,
+    pub options: Arc<ConfigOptions>,
+}
+
+impl Functions {
+    pub fn new(zone: &str) -> Self {
+        let mut options = ConfigOptions::default();
+        options.execution.time_zone = zone.parse().ok();
+        options.sql_parser.parse_float_as_decimal = true;
+        options.sql_parser.enable_ident_normalization = false;
+        options.sql_parser.map_string_types_to_utf8view = false;
+        let parts = ["year", "month", "day"].map(|name| {
+            let signature = Signature::user_defined(Volatility::Immutable);
+            Arc::new(ScalarUDF::from(CalendarPart { name, signature, zone: zone.to_owned() }))
+        });
+        let mut by_name = HashMap::new();
+        for function in datafusion_functions::all_default_functions().into_iter().chain(parts) {
+            let function = function.inner().with_updated_config(&options).map_or(function, Arc::new);
+            for name in function.aliases().iter().map(String::as_str).chain([function.name()]) {
+                by_name.insert(name.to_owned(), function.clone());
+            }
+        }
+        let planners: Vec<Arc<dyn ExprPlanner>> = vec![
+            Arc::new(core::planner::CoreFunctionPlanner::default()),
+            Arc::new(datetime::planner::DatetimeFunctionPlanner),
+            Arc::new(unicode::planner::UnicodeFunctionPlanner),
+        ];
+        Self { by_name, planners, options: Arc::new(options) }
+    }
+}
+
+impl ContextProvider for Functions {
+    fn get_table_source(&self, _: TableReference) -> Result<Arc<dyn TableSource>> {
+        plan_err!("a mapping cannot read other tables; join them in `query`")
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        &self.planners
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.by_name.get(&name.to_lowercase()).cloned()
+    }
+
+    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, _: &str) -> Option<Arc<AggregateUDF>> {
+        None
+    }
+
+    fn get_window_meta(&self, _: &str) -> Option<Arc<WindowUDF>> {
+        None
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        &self.options
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.by_name.keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// `year`, `month` or `day` of a date, a timestamp, or text that holds one.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct CalendarPart {
+    name: &'static str,
+    signature: Signature,
+    zone: String,
+}
+
+impl CalendarPart {
+    fn of_text(&self, texts: &ArrayRef) -> Result<ArrayRef> {
+        let zone = TimeZone::get(&self.zone).map_err(|error| exec_datafusion_err!("{error}"))?;
+        let part = |text: &str| match (time::clock_of(Value::Text(text), &zone), self.name) {
+            (None, _) => exec_err!("the value is not a date"),
+            (Some(clock), "year") => Ok(i32::from(clock.year())),
+            (Some(clock), "month") => Ok(clock.month().into()),
+            (Some(clock), _) => Ok(clock.day().into()),
+        };
+        let parts = texts.as_string::<i32>().iter().map(|text| text.map(part).transpose());
+        Ok(Arc::new(parts.collect::<Result<Int32Array>>()?))
+    }
+}
+
+impl ScalarUDFImpl for CalendarPart {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
+        match types {
+            [DataType::Date32 | DataType::Timestamp(..)] => Ok(types.to_vec()),
+            [DataType::Date64] => Ok(vec![DataType::Timestamp(TimeUnit::Millisecond, None)]),
+            [DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View | DataType::Null] => Ok(vec![DataType::Utf8]),
+            _ => plan_err!("{} takes one date, timestamp, or text that holds a date", self.name),
+        }
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Int32)
+    }
+
+    fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let values = args.args[0].to_array(args.number_rows)?;
+        let parts = match (values.data_type(), self.name) {
+            (DataType::Utf8, _) => self.of_text(&values)?,
+            (_, "year") => date_part(&values, DatePart::Year)?,
+            (_, "month") => date_part(&values, DatePart::Month)?,
+            _ => date_part(&values, DatePart::Day)?,
+        };
+        if parts.null_count() > values.null_count() {
+            return exec_err!("the date is out of range");
+        }
+        Ok(ColumnarValue::Array(parts))
+    }
+}

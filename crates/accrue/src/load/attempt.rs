@@ -1,0 +1,318 @@
+//! One try at a run, from signing in to the commit. A failure drops its connections, which rolls it back.
+
+use std::sync::Arc;
+
+use super::apply::Apply;
+use super::failpoint::failpoint;
+use super::memory::Memory;
+use super::transfer::Transfer;
+use super::{Load, lookups};
+use crate::changes::{self, Changes, Gone, Selection, Survey};
+use crate::connectors::{Access, Database};
+use crate::control::Interrupt;
+use crate::layout::{Binding, Found, Layout, Mapper, find_target};
+use crate::source::{Read, Source, SqlSource};
+use crate::state::{State, Store};
+use crate::types::{Value, time};
+use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Problem, Report, Result};
+
+/// Shortcuts that are quicker when all goes well, and cannot say what went wrong when it does not.
+#[derive(Default)]
+pub struct Tactics {
+    /// Whether the attempt wrote straight into an empty target, or staged rows inside the database.
+    took_shortcut: bool,
+    avoids_shortcuts: bool,
+    pub may_have_committed: bool,
+}
+
+impl Tactics {
+    /// Whether an attempt that failed with `error` is worth repeating the long way.
+    pub fn give_up_shortcut(&mut self, error: &Error) -> bool {
+        self.avoids_shortcuts = true;
+        std::mem::take(&mut self.took_shortcut) && error.kind() == ErrorKind::Conflict
+    }
+}
+
+pub struct Attempt<'a> {
+    load: &'a Load<'a>,
+    source: SqlSource,
+    /// What is wrong with the source, to be reported with what is wrong with the rest.
+    problems: Vec<Problem>,
+    target: Box<dyn Database>,
+    access: Access,
+    _interrupts: [Arc<Interrupt>; 2],
+}
+
+/// A pipeline as it stands against its target.
+struct Bound {
+    found: Found,
+    store: Store,
+    state: Option<State>,
+    layout: Layout,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn open(load: &'a Load<'a>, access: Access) -> Result<Self> {
+        let (pipeline, mut problems) = (load.pipeline, Vec::new());
+        load.progress.phase(Phase::Connecting, None)?;
+        let watch = |database: &dyn Database| {
+            let interrupt = database.interrupt();
+            load.progress.control.watch(&interrupt);
+            interrupt
+        };
+        let ((source, from), (target, to)) = changes::both(
+            || {
+                let database = load.pool.take(&pipeline.from, Access::Source)?;
+                let interrupt = watch(&*database);
+                Ok((SqlSource::open(database, &pipeline.name, &pipeline.settings, &mut problems)?, interrupt))
+            },
+            || load.pool.take(&pipeline.to, access).map(|database| (watch(&*database), database)).map(|(a, b)| (b, a)),
+        )?;
+        Ok(Self { load, source, problems, target, access, _interrupts: [from, to] })
+    }
+
+    fn typed_target(&self) -> String {
+        let pipeline = self.load.pipeline;
+        if pipeline.settings.query.is_some() {
+            pipeline.target()
+        } else {
+            pipeline.target_for(&self.source.shape().name)
+        }
+    }
+
+    fn find(&mut self) -> Result<(Found, Store)> {
+        let typed = self.typed_target();
+        let found = find_target(&mut *self.target, &typed)?;
+        let store = Store::new(self.target.dialect(), self.load.pipeline, &found);
+        Ok((found, store))
+    }
+
+    fn bind(&mut self, (found, store): (Found, Store), state: Option<State>) -> Result<Bound> {
+        let load = self.load;
+        // A table that is gone takes with it what was known of its columns.
+        let binding = Binding {
+            pipeline: load.pipeline,
+            project: load.project.pipelines(),
+            clock: &load.clock,
+            state: state.as_ref().filter(|_| found.exists),
+        };
+        let layout = Layout::bind(&binding, &mut self.source, &mut *self.target, &found, self.problems.clone())?;
+        Ok(Bound { found, store, state, layout })
+    }
+
+    /// Binds without a lock or a transaction. An account that may only look need not see the state.
+    fn preview(&mut self) -> Result<Bound> {
+        let (found, store) = self.find()?;
+        let state = store
+            .load(&mut *self.target)
+            .or_else(|error| if error.kind() == ErrorKind::Failed { Ok(None) } else { Err(error) })?;
+        self.bind((found, store), state)
+    }
+
+    pub fn check(mut self) -> Result<bool> {
+        let exists = self.preview()?.found.exists;
+        self.release()?;
+        Ok(exists)
+    }
+
+    fn release(mut self) -> Result<()> {
+        self.source.end()?;
+        self.target.rollback()?;
+        self.load.pool.give(&self.load.pipeline.from, Access::Source, self.source.database);
+        self.load.pool.give(&self.load.pipeline.to, self.access, self.target);
+        Ok(())
+    }
+
+    /// Takes the lock, and binds to the target as it is once the lock is held.
+    fn lock(&mut self) -> Result<Bound> {
+        let (found, store) = self.find()?;
+        let name = found.name.to_string().to_lowercase();
+        if !store.exists() {
+            // Nothing is made for a pipeline that is not valid.
+            self.bind((found, store), None)?;
+            let typed = self.typed_target();
+            Store::create(&mut *self.target, self.load.pipeline, &typed)?;
+        }
+        self.target.begin_writing(&name)?;
+        let (found, store) = self.find()?;
+        let state = store.load(&mut *self.target)?;
+        self.bind((found, store), state)
+    }
+
+    pub fn run(mut self, tactics: &mut Tactics) -> Result<Report> {
+        let (load, is_run) = (self.load, self.load.options.action == Action::Run);
+        let bound = if is_run { self.lock()? } else { self.preview()? };
+        if tactics.may_have_committed {
+            if let Some(report) = bound.store.recorded(&mut *self.target, &load.id)? {
+                return Ok(report);
+            }
+            tactics.may_have_committed = false;
+        }
+        if is_run {
+            bound.layout.creation.before_rows.iter().try_for_each(|statement| self.target.define(statement))?;
+            failpoint("defined")?;
+        } else {
+            self.target.begin_reading()?;
+        }
+
+        let mut report = self.sync(&bound, tactics)?;
+        report.awaits_table = !is_run && !bound.found.exists;
+        if is_run {
+            report.seconds = load.started.elapsed().as_secs_f64();
+            bound.store.record(&mut *self.target, &load.id, load.clock.now, &report)?;
+            failpoint("recorded")?;
+            load.progress.control.check()?;
+            tactics.may_have_committed = true;
+            self.target.commit()?;
+            failpoint("committed")?;
+        }
+        // The work is done, and a connection that breaks now is only one fewer to use again.
+        let _ = self.release();
+        Ok(report)
+    }
+
+    /// Brings the target in step with the source, or works out what that would take.
+    fn sync(&mut self, Bound { found, store, state, layout }: &Bound, tactics: &mut Tactics) -> Result<Report> {
+        let (load, target) = (self.load, &mut *self.target);
+        let (pipeline, options, is_run) = (load.pipeline, load.options, load.options.action == Action::Run);
+        let mut memory = Memory::new(load, layout, store, state.as_ref(), &self.source);
+        let rejected = memory.recall(target)?;
+        let relation = layout.readable(!is_run);
+        let target_is_empty = !layout.exists || !target.any(&format!("{relation} as t"))?;
+        let inside = Transfer::inside(&self.source, layout)
+            .filter(|_| pipeline.from == pipeline.to && !tactics.avoids_shortcuts);
+
+        load.progress.phase(Phase::Comparing, None)?;
+        let (source, project, progress) = (&mut self.source, load.project.pipelines(), load.progress);
+        let (state, relation, is_inside) = (memory.trusted(), relation.as_str(), inside.is_some());
+        let mut changes = Survey {
+            source,
+            target,
+            layout,
+            store,
+            pipeline,
+            project,
+            options,
+            state,
+            rejected,
+            relation,
+            target_is_empty,
+            is_inside,
+            progress,
+        }
+        .find()?;
+        let relinks = lookups::review(target, layout, relation, &mut memory, &mut changes)?;
+        if !target_is_empty && changes::removes(pipeline, options) && options.action != Action::Verify {
+            guard_against_empty_source(source, load, layout, &changes)?;
+        }
+
+        let mut apply = Apply::new(load, layout, store, relation);
+        let shares_file = target.readers_block_writers() && source.database.identity() == target.identity();
+        let is_direct = is_run
+            && !tactics.avoids_shortcuts
+            && !is_inside
+            && !shares_file
+            && (target_is_empty || matches!(changes.gone, Gone::Everything))
+            && Transfer::can_be_direct(layout, &changes);
+        tactics.took_shortcut = is_direct || is_inside;
+        let mut transfer = Transfer { load, layout, source, target_is_empty, inside };
+        if is_direct {
+            apply.empty_target(target, &mut changes)?;
+            let moved = transfer.fill_target(target, &mut changes)?;
+            failpoint("transferred")?;
+            source.end()?;
+            apply.after_direct(target, &mut changes, moved)?;
+        } else {
+            let moved = transfer.fill_stage(target, &mut changes)?;
+            failpoint("transferred")?;
+            let oldest = oldest_kept(source, target, load, layout, &changes)?;
+            source.end()?;
+            load.progress.phase(Phase::Writing, None)?;
+            apply.stage(target, &mut changes, moved, target_is_empty, oldest, relinks)?;
+        }
+        failpoint("applied")?;
+        let (mut report, written) = apply.finish(target, &changes)?;
+        report.table_destination = found.short_name();
+        if is_run {
+            memory.save(target, changes, &report, written)?;
+        }
+        Ok(report)
+    }
+}
+
+/// A source with no rows is more often a mistake than the truth.
+fn guard_against_empty_source(
+    source: &mut dyn Source,
+    load: &Load<'_>,
+    layout: &Layout,
+    changes: &Changes,
+) -> Result<()> {
+    if load.pipeline.settings.allow_empty
+        || matches!(changes.gone, Gone::Nothing)
+        || changes.extracted > Some(0)
+        || changes.oldest.is_some()
+    {
+        return Ok(());
+    }
+    let has_rows = match source.sql() {
+        Some(sql) => {
+            let from = sql.from(None);
+            sql.database.any(&from)?
+        }
+        None => {
+            let mut rows = 0;
+            source.read(Read { columns: &[0], ..Read::default() }, &mut |batch| {
+                rows += batch.len;
+                Ok(())
+            })?;
+            rows > 0
+        }
+    };
+    if has_rows {
+        return Ok(());
+    }
+    let error = Error::failed(format!(
+        "the source has no rows, and \"{}\" would be emptied; nothing was written",
+        layout.table.name.name
+    ));
+    Err(error.help("if that is right, set allow_empty = true"))
+}
+
+/// The source's oldest date, before which a partitioned target keeps its rows because sources get purged.
+fn oldest_kept(
+    source: &mut dyn Source,
+    target: &mut dyn Database,
+    load: &Load<'_>,
+    layout: &Layout,
+    changes: &Changes,
+) -> Result<Option<String>> {
+    let deletes = load.pipeline.settings.deletes;
+    let keeps = layout.mode == Mode::Partition
+        && !(deletes == Deletes::Delete || deletes == Deletes::OnFull && load.options.full);
+    let Some((field, _)) = layout.partition.filter(|_| keeps && !matches!(changes.gone, Gone::Nothing)) else {
+        return Ok(None);
+    };
+    let own = &layout.fields[field];
+    let is_orderly = |sql: &&mut SqlSource| own.given.ty.is_dated() || sql.dialect().keeps_dates_as_text();
+    let oldest = match (own.expression.as_column(), source.sql().filter(is_orderly)) {
+        _ if changes.oldest.is_some() => changes.oldest.clone(),
+        _ if matches!(changes.selection, Selection::Where(None)) => target.extreme(
+            layout.dialect.operand("", &own.column),
+            false,
+            &format!("{} where 1 = 1", layout.dialect.stage()),
+        )?,
+        (Some(column), Some(sql)) => sql.extreme(column, false, None)?,
+        _ => {
+            let (mapper, mut oldest) = (Mapper::new(layout, &[field]), None);
+            source.read(Read { columns: &mapper.reads, ..Read::default() }, &mut |rows| {
+                let dates = mapper.map(&rows)?;
+                let dated = |value: Value<'_>| Some((time::instant_of(value, &layout.clock.zone)?, value.to_string()));
+                oldest = (0..dates.len).filter_map(|row| dated(dates.column(0).get(row))).chain(oldest.take()).min();
+                Ok(())
+            })?;
+            oldest.map(|(_, text)| text)
+        }
+    };
+    // A source with no dated row has been purged of them all.
+    Ok(oldest.or_else(|| (!load.pipeline.settings.allow_empty).then(|| changes::periods::CALENDAR.end.to_string())))
+}

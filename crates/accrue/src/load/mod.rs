@@ -1,0 +1,155 @@
+//! One pipeline's run: find what changed, stage it, apply it, and commit it with the state.
+
+mod apply;
+mod attempt;
+mod bad_rows;
+mod failpoint;
+mod lookups;
+mod memory;
+mod steps;
+mod transfer;
+
+use std::time::{Duration, Instant};
+
+use self::attempt::{Attempt, Tactics};
+use crate::connectors::{Access, Pool};
+use crate::control::Progress;
+use crate::expr::Clock;
+use crate::layout::find_target;
+use crate::state::Store;
+use crate::{Action, Control, Error, ErrorKind, Options, Pipeline, Project, Report, Result, Status};
+
+/// The waits before each further try after a lost connection or a deadlock.
+const BACK_OFF: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
+
+/// What all the attempts of one run share.
+pub struct Load<'a> {
+    project: &'a Project,
+    pipeline: &'a Pipeline,
+    options: &'a Options,
+    pool: &'a Pool,
+    progress: Progress<'a>,
+    id: String,
+    clock: Clock,
+    started: Instant,
+}
+
+impl<'a> Load<'a> {
+    pub fn new(
+        project: &'a Project,
+        pipeline: &'a Pipeline,
+        options: &'a Options,
+        pool: &'a Pool,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            project,
+            pipeline,
+            options,
+            pool,
+            progress: Progress { control, pipeline: &pipeline.name },
+            id: uuid::Uuid::new_v4().to_string(),
+            clock: Clock { now: options.now.unwrap_or_else(jiff::Timestamp::now), zone: pipeline.zone.clone() },
+            started: Instant::now(),
+        }
+    }
+
+    /// Checks the pipeline against its source and target, and says whether the target table exists.
+    pub fn check(&self) -> Result<bool> {
+        Attempt::open(self, Access::Preview).and_then(Attempt::check).map_err(|error| self.placed(error))
+    }
+
+    pub fn run(&self) -> Report {
+        let mut report = self.persist().unwrap_or_else(|error| self.failure(error));
+        report.seconds = self.started.elapsed().as_secs_f64();
+        report
+    }
+
+    /// Tries until an attempt succeeds, or fails in a way that another would too.
+    fn persist(&self) -> Result<Report> {
+        let access = if self.options.action == Action::Run { Access::Target } else { Access::Preview };
+        let (mut tactics, mut waits) = (Tactics::default(), BACK_OFF.into_iter());
+        loop {
+            let error = match Attempt::open(self, access).and_then(|attempt| attempt.run(&mut tactics)) {
+                Ok(report) => return Ok(report),
+                Err(error) => error,
+            };
+            self.progress
+                .control
+                .check()
+                .or_else(|cancelled| if tactics.may_have_committed { Ok(()) } else { Err(cancelled) })?;
+            if error.kind() != ErrorKind::Transient {
+                if tactics.give_up_shortcut(&error) {
+                    continue;
+                }
+                return Err(error);
+            }
+            match waits.next() {
+                Some(wait) => {
+                    self.progress.notice(&format!("{}; trying again", error.message()));
+                    self.progress.control.sleep(wait)?;
+                }
+                None if tactics.may_have_committed => {
+                    return Err(
+                        error.help("the reply to the commit was lost, so the rows may be there; running again is safe")
+                    );
+                }
+                None => return Err(error),
+            }
+        }
+    }
+
+    fn placed(&self, error: Error) -> Error {
+        match error.problems() {
+            [] => error,
+            problems => problems
+                .iter()
+                .map(|problem| self.project.place(problem.clone(), self.pipeline))
+                .collect::<Vec<_>>()
+                .into(),
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            pipeline: self.pipeline.name.clone(),
+            table_destination: crate::names::TableName::parse(&self.pipeline.target()).to_string(),
+            ..Report::default()
+        }
+    }
+
+    pub fn failure(&self, error: Error) -> Report {
+        let error = self.placed(error);
+        let seconds = self.started.elapsed().as_secs_f64();
+        let report = Report {
+            status: Status::Failed,
+            error: Some(error.to_string()),
+            cause: Some(error),
+            seconds,
+            ..self.report()
+        };
+        if self.options.action == Action::Run {
+            // The target may be the very thing that failed, and then there is nowhere to say so.
+            let _ = self.record_failure(&report);
+        }
+        report
+    }
+
+    fn record_failure(&self, report: &Report) -> Result<()> {
+        let (pipeline, typed) = (self.pipeline, self.pipeline.target());
+        let kind = report.cause.as_ref().map(Error::kind);
+        let mut database = self.pool.take(&pipeline.to, Access::Target)?;
+        database.limit_waits(Duration::from_secs(1));
+        let found = find_target(&mut *database, &typed)?;
+        let store = Store::new(database.dialect(), pipeline, &found);
+        match kind {
+            _ if store.exists() => {}
+            // A pipeline that never started leaves no trace.
+            Some(ErrorKind::Invalid | ErrorKind::Cancelled) => return Ok(()),
+            _ => Store::create(&mut *database, pipeline, &typed)?,
+        }
+        database.begin_writing("_accrue_runs")?;
+        store.record(&mut *database, &self.id, self.clock.now, report)?;
+        database.commit()
+    }
+}

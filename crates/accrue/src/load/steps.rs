@@ -1,0 +1,377 @@
+//! What each mode does, as SQL over the stage (`s`) and the target (`t`). It is written once, for
+//! every database: a dialect only spells the statements.
+
+use super::bad_rows::Found;
+use super::lookups;
+use crate::Mode;
+use crate::connectors::{Dialect, all_of, any_of, list};
+use crate::layout::{Layout, Role};
+use crate::types::{Column, Value};
+
+/// The stage's own columns: a row's number, its place among rows with its key, and what is wrong with it.
+pub const ROW: &str = "_accrue_row";
+pub const RANK: &str = "_accrue_rank";
+pub const FAULT: &str = "_accrue_fault";
+/// How many rows of each kind a report shows.
+pub const SAMPLE: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Insert,
+    Update,
+    /// Ends a version. The insert that follows adds the next.
+    Supersede,
+    Delete,
+    /// Flags a row or ends its last version, and keeps it.
+    Retire,
+}
+
+/// One statement, and the rows that it changes.
+pub struct Step {
+    pub effect: Effect,
+    /// What follows `from` to give those rows.
+    pub from: String,
+    pub statement: String,
+}
+
+pub struct Steps<'a> {
+    pub layout: &'a Layout,
+    pub dialect: &'static dyn Dialect,
+    /// The target as something to read from.
+    pub relation: &'a str,
+    stage: &'static str,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(layout: &'a Layout, relation: &'a str) -> Self {
+        Self { layout, dialect: layout.dialect, relation, stage: layout.dialect.stage() }
+    }
+
+    pub fn name(&self, alias: &str, column: &Column) -> String {
+        self.dialect.operand(alias, column).sql
+    }
+
+    fn exact(&self, alias: &str, column: &Column) -> String {
+        self.dialect.exact(&self.dialect.operand(alias, column))
+    }
+
+    fn key(&self) -> Vec<&Column> {
+        self.layout.columns(&self.layout.key)
+    }
+
+    /// Whether two rows have keys that the target takes as equal.
+    fn alike_keys(&self, a: &str, b: &str) -> String {
+        all_of(self.key().iter().map(|column| format!("{} = {}", self.name(a, column), self.name(b, column))))
+    }
+
+    fn exact_keys(&self, a: &str, b: &str, only: impl Fn(&Column) -> bool) -> String {
+        all_of(
+            self.key()
+                .iter()
+                .filter(|column| only(column))
+                .map(|column| format!("{} = {}", self.exact(a, column), self.exact(b, column))),
+        )
+    }
+
+    fn same_key(&self, a: &str, b: &str) -> String {
+        format!("{} and {}", self.alike_keys(a, b), self.exact_keys(a, b, |column| column.loose))
+    }
+
+    /// Whether `t` is the row that `s` stands for: in `history`, its current version.
+    fn matches(&self) -> String {
+        let is_current = if self.layout.versions.is_some() { self.layout.is_live() } else { "1 = 1".to_owned() };
+        format!("{} and {is_current}", self.same_key("t", "s"))
+    }
+
+    /// The staged rows that are good, with their lookups done, as `s`.
+    fn good_rows(&self) -> String {
+        format!("({}) as s", lookups::resolved(self, &format!("(select * from {} where {FAULT} is null)", self.stage)))
+    }
+
+    /// The live target rows that are staged.
+    pub fn staged_target_rows(&self) -> String {
+        format!(
+            "{} as s join {} as t on {} where s.{FAULT} is null and {}",
+            self.stage,
+            self.relation,
+            self.matches(),
+            self.layout.is_live()
+        )
+    }
+
+    fn differs(&self, roles: &[Role]) -> String {
+        let columns = self.layout.columns(&self.layout.fields_where(|role| roles.contains(&role)));
+        let values =
+            columns.iter().map(|column| self.dialect.differ(&self.exact("t", column), &self.exact("s", column)));
+        let role = |is_tracked| if is_tracked { Role::Tracked } else { Role::Overwritten };
+        let lookups = self.layout.lookups.iter().filter(|lookup| roles.contains(&role(lookup.is_tracked)));
+        any_of(values.chain(lookups.map(|lookup| lookups::is_stale(self, lookup))))
+    }
+
+    /// Marks the staged rows, known as `t`, for which `condition` holds and that were good until now.
+    pub fn blame(&self, found: &str, condition: &str) -> String {
+        self.dialect.update(
+            self.stage,
+            &[(FAULT.to_owned(), found.to_owned())],
+            None,
+            &format!("t.{FAULT} is null and {condition}"),
+        )
+    }
+
+    pub fn found(&self, found: &Found) -> String {
+        self.dialect.text(&serde_json::to_string(found).expect("a fault is plain data"))
+    }
+
+    /// Holds for a staged row, known as `t`, whose value of `function` over `window` is more than one.
+    fn beyond_first(&self, function: &str, window: &str, condition: &str) -> String {
+        let has_key = all_of(self.key().iter().map(|column| format!("{} is not null", self.name("s", column))));
+        let numbered = format!(
+            "select {ROW}, {function} over ({window}) as n from {} as s where {has_key} and {condition}",
+            self.stage
+        );
+        format!("t.{ROW} in (select {ROW} from ({numbered}) as numbered where n > 1)")
+    }
+
+    /// What follows `from` to give the keys that `table` has more than once.
+    pub fn repeated_keys(&self, table: &str) -> String {
+        format!("{table} as s group by {} having count(*) > 1", list(self.key(), |column| self.exact("s", column)))
+    }
+
+    /// Statements that drop the staged rows which give way to another with their key, and one that
+    /// blames those that are left with a rival.
+    pub fn collapse(&self, is_ranked: bool) -> (Vec<String>, String) {
+        let (layout, dialect) = (self.layout, self.dialect);
+        let by_key = format!("partition by {}", list(self.key(), |column| self.exact("s", column)));
+        let values = dialect.fingerprint(&layout.operands("s", &layout.fields_where(|role| role != Role::Stamp)));
+        let is_loaded = format!("exists (select 1 from {} as t where {})", self.relation, self.matches());
+        let losers = [
+            is_ranked.then(|| self.beyond_first("rank()", &format!("{by_key} order by {RANK} desc"), "1 = 1")),
+            Some(self.beyond_first(
+                "row_number()",
+                &format!("partition by {values} order by {ROW}"),
+                &format!("{FAULT} is null"),
+            )),
+            (layout.mode == Mode::Insert)
+                .then(|| self.beyond_first("row_number()", &format!("{by_key} order by {ROW}"), &is_loaded)),
+        ];
+        let drops = losers.into_iter().flatten().map(|condition| dialect.delete(self.stage, &condition)).collect();
+        (drops, self.blame(&self.found(&Found::Repeat), &self.beyond_first("count(*)", &by_key, "1 = 1")))
+    }
+
+    /// In `insert`, a row whose key is loaded is never written, so its values cannot make it bad.
+    pub fn forgive_loaded(&self) -> String {
+        let is_loaded = format!("exists (select 1 from {} as o where {})", self.relation, self.same_key("o", "t"));
+        self.dialect.delete(self.stage, &format!("t.{FAULT} is not null and {is_loaded}"))
+    }
+
+    /// Blames staged rows whose key the target would take for a different one, loaded or staged.
+    pub fn blame_clashes(&self) -> Option<String> {
+        self.key().iter().find(|column| column.loose)?;
+        let clashes = |table: &str| {
+            format!(
+                "exists (select 1 from {table} as o where {} and not {})",
+                self.alike_keys("o", "t"),
+                self.exact_keys("o", "t", |_| true)
+            )
+        };
+        let is_loaded = format!("exists (select 1 from {} as o where {})", self.relation, self.same_key("o", "t"));
+        Some(self.blame(
+            &self.found(&Found::Clash),
+            &format!("not {is_loaded} and ({} or {})", clashes(self.relation), clashes(self.stage)),
+        ))
+    }
+
+    /// Gives staged keys the spelling in which someone else wrote them to the target, so that they match.
+    pub fn respell_keys(&self) -> Option<String> {
+        let is_respelled = |column: &&Column| column.respelled && self.exact("", column) != self.name("", column);
+        self.key().into_iter().find(is_respelled).filter(|_| !self.layout.table.is_made)?;
+        let same =
+            self.key().into_iter().map(|column| format!("{} = {}", self.name("t", column), self.exact("o", column)));
+        let values: Vec<_> = self.key().iter().map(|column| (self.name("", column), self.name("o", column))).collect();
+        let condition = format!("{} and not {}", all_of(same), self.alike_keys("o", "t"));
+        Some(self.dialect.update(self.stage, &values, Some(&format!("{} as o", self.relation)), &condition))
+    }
+
+    fn instant(&self, sql: String, column: &Column) -> String {
+        self.dialect.instant(&crate::connectors::Operand { sql, column }, self.layout.clock.zone_name())
+    }
+
+    /// The later of the run's time and `time`, which is of `column`'s type.
+    fn not_before(&self, time: &str, column: &Column) -> String {
+        let now = self.dialect.literal(self.layout.now_in(column), column);
+        format!(
+            "case when {} > {} then {time} else {now} end",
+            self.instant(time.to_owned(), column),
+            self.instant(now.clone(), column)
+        )
+    }
+
+    /// A version starts after every earlier one of its key. Where the cursor says otherwise, the run's time stands in.
+    pub fn order_versions(&self) -> Option<String> {
+        let versions = self.layout.versions.as_ref()?;
+        let from = &self.layout.fields[versions.from].column;
+        let key = list(self.key(), |column| self.name("s", column));
+        let last = format!("max(coalesce({}, {}))", self.name("o", &versions.to), self.name("o", from));
+        let bounds = format!(
+            "(select {key}, {last} as _accrue_last from {} as s join {} as o on {} group by {key}) as b",
+            self.stage,
+            self.relation,
+            self.same_key("o", "s")
+        );
+        let is_early = format!(
+            "{} <= {}",
+            self.instant(self.name("t", from), from),
+            self.instant("b._accrue_last".to_owned(), from)
+        );
+        let start = [(self.name("", from), self.not_before("b._accrue_last", from))];
+        Some(self.dialect.update(
+            self.stage,
+            &start,
+            Some(&bounds),
+            &format!("{} and {is_early}", self.same_key("b", "t")),
+        ))
+    }
+
+    fn update(&self, effect: Effect, values: &[(String, String)], condition: &str) -> Step {
+        let (rows, matches) = (self.good_rows(), self.matches());
+        Step {
+            effect,
+            from: format!("{rows} join {} as t on {matches} where {condition}", self.relation),
+            statement: self.dialect.update(
+                &self.layout.target(),
+                values,
+                Some(&rows),
+                &format!("{matches} and {condition}"),
+            ),
+        }
+    }
+
+    /// What `verify` counts as different, whatever the mode would do about it.
+    pub fn different(&self) -> Step {
+        self.update(Effect::Update, &[], &self.differs(&[Role::Tracked, Role::Overwritten]))
+    }
+
+    /// The changes to rows that the target has already.
+    pub fn updates(&self) -> Vec<Step> {
+        let layout = self.layout;
+        let copied = |roles: &[Role]| {
+            let is_copied = |field: &&crate::layout::Field| roles.contains(&field.role) && field.fallback.is_none();
+            let columns = layout
+                .fields
+                .iter()
+                .filter(is_copied)
+                .map(|field| (self.name("", &field.column), self.name("s", &field.column)));
+            let lookups =
+                layout.lookups.iter().map(|lookup| (self.name("", &lookup.column), lookups::refreshed(self, lookup)));
+            let revived = layout.deleted_at.iter().map(|column| (self.name("", column), "null".to_owned()));
+            columns.chain(lookups).chain(revived).collect::<Vec<_>>()
+        };
+        let is_flagged =
+            any_of(layout.deleted_at.iter().map(|column| format!("{} is not null", self.name("t", column))));
+        let tracked = self.differs(&[Role::Tracked]);
+        let mut updates = Vec::new();
+        if let Some(versions) = &layout.versions {
+            updates.push((
+                Effect::Update,
+                copied(&[Role::Overwritten, Role::Stamp]),
+                format!("{} and not {tracked}", self.differs(&[Role::Overwritten])),
+            ));
+            updates.push((
+                Effect::Supersede,
+                self.ended(versions, self.name("s", &layout.fields[versions.from].column)),
+                tracked,
+            ));
+        } else if layout.mode == Mode::Insert {
+            let is_resolved = any_of(layout.lookups.iter().map(|lookup| lookups::is_stale(self, lookup)));
+            updates.push((Effect::Update, copied(&[]), format!("({is_resolved} or {is_flagged})")));
+        } else {
+            updates.push((
+                Effect::Update,
+                copied(&[Role::Tracked, Role::Stamp]),
+                format!("({tracked} or {is_flagged})"),
+            ));
+        }
+        let updates = updates.into_iter().filter(|(_, values, _)| !values.is_empty());
+        updates.map(|(effect, values, condition)| self.update(effect, &values, &condition)).collect()
+    }
+
+    fn ended(&self, versions: &crate::layout::Versions, at: String) -> Vec<(String, String)> {
+        let no = self.dialect.literal(
+            if versions.current.ty.is_number() { Value::Int(0) } else { Value::Bool(false) },
+            &versions.current,
+        );
+        vec![(self.name("", &versions.to), at), (self.name("", &versions.current), no)]
+    }
+
+    /// Inserts the good rows for which `condition` holds, in the order in which they came.
+    pub fn insert(&self, condition: &str) -> Step {
+        let (from, columns) = (format!("{} where {condition}", self.good_rows()), self.layout.written());
+        let is_numbered = self.layout.table.columns.iter().any(|column| column.fill != crate::types::Fill::Null);
+        let order = if is_numbered { format!(" order by s.{ROW}") } else { String::new() };
+        let query = format!("select {} from {from}{order}", list(&columns, |column| self.name("s", column)));
+        Step { effect: Effect::Insert, statement: self.dialect.insert(&self.layout.target(), &columns, &query), from }
+    }
+
+    pub fn is_missing(&self) -> String {
+        format!("not exists (select 1 from {} as t where {})", self.relation, self.matches())
+    }
+
+    /// Holds for a target row whose key is not staged, or with `only_bad` not staged as a bad row.
+    pub fn is_unstaged(&self, only_bad: bool) -> String {
+        let is_bad = if only_bad { format!(" and s.{FAULT} is not null") } else { String::new() };
+        format!("not exists (select 1 from {} as s where {}{is_bad})", self.stage, self.same_key("t", "s"))
+    }
+
+    /// Removes, flags or closes the target rows for which `condition` holds. A dimension's unknown members stay.
+    pub fn remove(&self, condition: &str) -> Step {
+        let layout = self.layout;
+        let is_member = layout.surrogate.iter().map(|column| {
+            let name = self.name("t", column);
+            all_of(layout.unknown_members.iter().map(|key| format!("{name} <> {key}")).chain([format!("{name} >= 0")]))
+        });
+        let condition = all_of(is_member.chain([layout.is_live(), condition.to_owned()]));
+        let retired = match (&layout.versions, &layout.deleted_at) {
+            (Some(versions), _) => {
+                let from = &layout.fields[versions.from].column;
+                Some(self.ended(versions, self.not_before(&self.name("t", from), from)))
+            }
+            (None, Some(column)) => {
+                Some(vec![(self.name("", column), self.dialect.literal(layout.now_in(column), column))])
+            }
+            (None, None) => None,
+        };
+        let (effect, statement) = match retired {
+            Some(values) => (Effect::Retire, self.dialect.update(&layout.target(), &values, None, &condition)),
+            None => (Effect::Delete, self.dialect.delete(&layout.target(), &condition)),
+        };
+        Step { effect, from: format!("{} as t where {condition}", self.relation), statement }
+    }
+
+    /// For rows with no key: drops as many staged copies of each row as the target, within `scope`, holds.
+    pub fn drop_held(&self, scope: &str) -> String {
+        let print = |alias| self.dialect.fingerprint(&self.layout.operands(alias, &self.layout.compared()));
+        let staged = format!("select {ROW}, {} as print_ from {} as s where {FAULT} is null", print("s"), self.stage);
+        let numbered = format!(
+            "select {ROW}, print_, row_number() over (partition by print_ order by {ROW}) as n from ({staged}) as s"
+        );
+        let held = format!(
+            "select print_, count(*) as n from (select {} as print_ from {} as t where {scope}) as t group by print_",
+            print("t"),
+            self.relation
+        );
+        self.dialect.delete(self.stage, &format!("t.{ROW} in (select {ROW} from ({numbered}) as s join ({held}) as h on h.print_ = s.print_ where s.n <= h.n)"))
+    }
+
+    /// For rows with no key: holds for a target row of which the stage has no copy.
+    pub fn has_no_copy(&self) -> String {
+        let print = |alias| self.dialect.fingerprint(&self.layout.operands(alias, &self.layout.compared()));
+        let prints = format!(
+            "select {} from {} as t except select {} from {} as s",
+            print("t"),
+            self.relation,
+            print("s"),
+            self.stage
+        );
+        format!("{} in ({prints})", print("t"))
+    }
+}

@@ -1,0 +1,308 @@
+//! Moves the selected rows: read, map and fit on one thread, bulk write on another.
+
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+
+use arrow::array::{Int64Array, StringArray};
+
+use super::Load;
+use super::bad_rows::{self, BadRow};
+use super::steps::{FAULT, RANK, ROW, SAMPLE};
+use crate::changes::{self, Changes, KeySet, Note, RowHasher, Selection};
+use crate::connectors::{Database, Sink, any_of, list};
+use crate::layout::{Field, Layout, Mapper, Role};
+use crate::source::{Read, Source, SqlSource};
+use crate::types::{Batch, Column, Type};
+use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
+
+/// With so many batches waiting for the target, the source waits too.
+const IN_FLIGHT: usize = 2;
+
+/// What a transfer moved.
+#[derive(Default)]
+pub struct Moved {
+    /// The rows that were written, and those that were read to get them.
+    pub rows: u64,
+    pub read: u64,
+    pub has_faults: bool,
+    /// Whether the stage says which of two rows is the later.
+    pub is_ranked: bool,
+    pub sample: Vec<Row>,
+}
+
+/// The select list that maps rows inside their database, and the conditions under which it cannot.
+pub struct Inside {
+    values: Vec<String>,
+    misfits: Vec<String>,
+}
+
+pub struct Transfer<'a> {
+    pub load: &'a Load<'a>,
+    pub layout: &'a Layout,
+    pub source: &'a mut dyn Source,
+    pub target_is_empty: bool,
+    pub inside: Option<Inside>,
+}
+
+impl Transfer<'_> {
+    /// How the source's own database can map every field, if it can.
+    pub fn inside(source: &SqlSource, layout: &Layout) -> Option<Inside> {
+        let mut inside = Inside { values: Vec::new(), misfits: Vec::new() };
+        let dialect = layout.dialect;
+        for field in layout.fields.iter().filter(|_| source.dialect().engine() == dialect.engine()) {
+            let fallback = field.fallback.map(|value| dialect.literal(value, &field.column));
+            let value = match field.expression.to_sql(source, &layout.clock) {
+                _ if matches!(field.expression, crate::expr::Expression::Null) => {
+                    fallback.unwrap_or_else(|| dialect.literal(crate::types::Value::Null, &field.column))
+                }
+                sql => {
+                    let given = Column {
+                        name: String::new(),
+                        ..if field.given.base.is_empty() && field.expression.as_column().is_none() {
+                            dialect.column_for(&field.given, false, false)
+                        } else {
+                            field.given.clone()
+                        }
+                    };
+                    let fitted = dialect
+                        .fitted(&crate::connectors::Operand { sql: sql?, column: &given }, &field.column)
+                        .filter(|_| !field.needs_vetting)?;
+                    inside.misfits.extend(fitted.misfit);
+                    fallback.map_or_else(
+                        || fitted.value.clone(),
+                        |fallback| format!("coalesce({}, {fallback})", fitted.value),
+                    )
+                }
+            };
+            inside.misfits.extend((!field.column.nullable).then(|| format!("{value} is null")));
+            inside.values.push(value);
+        }
+        Some(inside).filter(|inside| !inside.values.is_empty())
+    }
+
+    /// Whether rows need nothing done to them in the target's SQL before they are written.
+    pub fn can_be_direct(layout: &Layout, changes: &Changes) -> bool {
+        let is_plain = |field: &Field| !(field.needs_vetting || field.column.loose && field.role == Role::Key);
+        layout.lookups.is_empty()
+            && layout.fields.iter().all(is_plain)
+            && matches!(changes.selection, Selection::Where(_))
+    }
+
+    /// Whether a bad row is sure to fail the run, whatever else is in the source and the target.
+    fn must_fail(&self) -> bool {
+        let is_certain = match self.layout.mode {
+            Mode::Insert => self.target_is_empty,
+            Mode::Upsert => self.layout.is_key_unique,
+            _ => true,
+        };
+        is_certain
+            && self.load.pipeline.settings.on_bad_row == OnBadRow::Fail
+            && self.load.options.action != Action::Verify
+    }
+
+    /// Writes straight into an empty target. Fails with a conflict if the rows need the stage after all.
+    pub fn fill_target(&mut self, target: &mut dyn Database, changes: &mut Changes) -> Result<Moved> {
+        let layout = self.layout;
+        let columns: Vec<Column> = layout.fields.iter().map(|field| field.column.clone()).collect();
+        let mut sample = Vec::new();
+        let prepare = |rows: Batch, _: u64| {
+            if !rows.faults.is_empty() {
+                return Err(Error::new(ErrorKind::Conflict, "a row does not fit"));
+            }
+            if sample.len() < SAMPLE {
+                sample.extend(rows.to_json(&columns, SAMPLE - sample.len()));
+            }
+            Ok(rows)
+        };
+        let moved = self.pump(changes, false, prepare, |batches| {
+            target.write(&layout.target(), &columns, !layout.exists, batches)
+        })?;
+        Ok(Moved { sample, ..moved })
+    }
+
+    /// Makes the stage and fills it, unless nothing is selected.
+    pub fn fill_stage(&mut self, target: &mut dyn Database, changes: &mut Changes) -> Result<Option<Moved>> {
+        let (layout, dialect) = (self.layout, self.layout.dialect);
+        if matches!(changes.selection, Selection::Nothing) {
+            return Ok(None);
+        }
+        let is_ranked = layout.mode == Mode::Upsert && !layout.is_key_unique && self.source.is_ordered();
+        let staged = |field: &Field| {
+            if field.needs_vetting { dialect.column(&field.column.name, Type::TEXT) } else { field.column.clone() }
+        };
+        let mut columns: Vec<Column> = layout.fields.iter().map(staged).collect();
+        columns.extend(is_ranked.then(|| dialect.column(RANK, Type::INT64)));
+        columns.extend([dialect.column(ROW, Type::INT64), dialect.column(FAULT, Type::TEXT)]);
+        dialect.create_stage(&columns).iter().try_for_each(|statement| target.execute(statement).map(drop))?;
+        if let Some(inside) = self.inside.take() {
+            let rows = self.fill_inside(target, changes, &inside, &columns, is_ranked)?;
+            return Ok(Some(Moved { rows, is_ranked, ..Moved::default() }));
+        }
+
+        let mut has_faults = false;
+        let prepare = |mut rows: Batch, first: u64| {
+            let mut faults = vec![None; rows.len];
+            for (row, bad) in BadRow::all_in(layout, &rows) {
+                faults[row] = Some(serde_json::to_string(&bad).expect("a bad row is plain data"));
+                has_faults = true;
+            }
+            let numbers = Int64Array::from_iter_values((first..first + rows.len as u64).map(|number| number as i64));
+            rows.push(Type::INT64, Arc::new(numbers));
+            rows.push(Type::TEXT, Arc::new(StringArray::from(faults)));
+            Ok(rows)
+        };
+        let moved =
+            self.pump(changes, is_ranked, prepare, |batches| target.write(dialect.stage(), &columns, false, batches))?;
+        Ok(Some(Moved { has_faults, ..moved }))
+    }
+
+    /// A value that SQL cannot convert exactly is a conflict, so that the next attempt finds it by name.
+    fn fill_inside(
+        &mut self,
+        target: &mut dyn Database,
+        changes: &mut Changes,
+        inside: &Inside,
+        columns: &[Column],
+        is_ranked: bool,
+    ) -> Result<u64> {
+        let (dialect, layout) = (self.layout.dialect, self.layout);
+        let conditions = conditions(self.source, layout, &mut changes.selection)?;
+        let source = self.source.sql().expect("only SQL is run inside a database");
+        self.load.progress.phase(Phase::Loading, None)?;
+        let mut rows = 0;
+        for condition in conditions.unwrap_or_else(|| vec![None]) {
+            let (rank, from) = source.ranked_from(is_ranked, condition.as_deref());
+            let own = [
+                format!("{} + {rows}", dialect.row_number()),
+                format!("case when {} then 'misfit' end", any_of(inside.misfits.clone())),
+            ];
+            let query = format!(
+                "select {} from {from}",
+                list(inside.values.iter().cloned().chain(rank).chain(own), |value| value)
+            );
+            rows += target
+                .fill_stage(&dialect.insert(dialect.stage(), &columns.iter().collect::<Vec<_>>(), &query))
+                .map_err(|error| match error.kind() {
+                    ErrorKind::Failed => Error::new(ErrorKind::Conflict, error.message()),
+                    _ => error,
+                })?;
+        }
+        if !inside.misfits.is_empty() && target.any(&format!("{} where {FAULT} is not null", dialect.stage()))? {
+            return Err(Error::new(ErrorKind::Conflict, "a row does not fit"));
+        }
+        Ok(rows)
+    }
+
+    /// Runs the selected rows through `prepare`, which is told how many came before, and on to `write`.
+    fn pump(
+        &mut self,
+        changes: &mut Changes,
+        is_ranked: bool,
+        mut prepare: impl FnMut(Batch, u64) -> Result<Batch> + Send,
+        write: impl FnOnce(&mut dyn Iterator<Item = Result<Batch>>) -> Result<()>,
+    ) -> Result<Moved> {
+        let (layout, progress, must_fail) = (self.layout, self.load.progress, self.must_fail());
+        let expected = match &changes.selection {
+            Selection::Where(None) => changes.extracted.or(self.source.shape().estimate),
+            Selection::Picked(picks, _) => Some(picks.len()),
+            _ => None,
+        };
+        progress.phase(Phase::Loading, expected)?;
+        let (sender, receiver) = sync_channel(IN_FLIGHT);
+        let source = &mut *self.source;
+        let produce = move || {
+            let (mut rows, mut fatal) = (0, Vec::new());
+            let read = read(source, layout, changes, is_ranked, &mut |batch| {
+                if !fatal.is_empty() {
+                    return Err(bad_rows::error(layout, &fatal, fatal.len() as u64, false));
+                }
+                if must_fail && !batch.faults.is_empty() {
+                    fatal = BadRow::all_in(layout, &batch).map(|(_, bad)| bad).collect();
+                    return Ok(());
+                }
+                let len = batch.len;
+                sender.send(Ok(prepare(batch, rows)?)).map_err(|_| Error::cancelled())?;
+                rows += len as u64;
+                progress.advance(len)
+            });
+            let read = read.and_then(|read| {
+                if fatal.is_empty() { Ok(read) } else { Err(bad_rows::error(layout, &fatal, fatal.len() as u64, true)) }
+            });
+            // The writer fails with the same error, and so does not finish its statement.
+            Ok(read
+                .map_err(|error| sender.send(Err(error)))
+                .map(|read| Moved { rows, read, is_ranked, ..Moved::default() })
+                .unwrap_or_default())
+        };
+        changes::both(produce, || write(&mut receiver.into_iter())).map(|(moved, ())| moved)
+    }
+}
+
+/// Conditions that between them select the rows, or `None` if the source cannot be asked for them.
+fn conditions(
+    source: &mut dyn Source,
+    layout: &Layout,
+    selection: &mut Selection,
+) -> Result<Option<Vec<Option<String>>>> {
+    let picks = match selection {
+        Selection::Nothing => return Ok(Some(Vec::new())),
+        Selection::Where(condition) => return Ok(Some(vec![condition.clone()])),
+        Selection::Picked(picks, _) => picks,
+    };
+    let Some(source) = source.sql() else { return Ok(None) };
+    let dialect = source.dialect();
+    // Past some number, one scan beats the lookups.
+    let most = if layout.is_key_unique {
+        (picks.rows.len() / 20).clamp(200_000, 1_000_000)
+    } else {
+        dialect.most_keys() as u64
+    };
+    if picks.len() == picks.rows.len() && picks.len() > 10_000 || picks.len() > most || picks.has_unreadable {
+        return Ok(None);
+    }
+    let mut conditions = Vec::new();
+    picks.conditions(dialect, &source.operands(&Mapper::new(layout, &layout.key).reads), &mut |condition| {
+        conditions.push(condition);
+        Ok(())
+    })?;
+    // Rows that share a key must come from one statement, to be ranked together and read only once.
+    Ok(Some(if layout.is_key_unique {
+        conditions.into_iter().map(Some).collect()
+    } else {
+        vec![Some(any_of(conditions))]
+    }))
+}
+
+/// Hands over the selected rows, mapped and then ranked. Returns how many rows were read.
+fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked: bool, each: Sink<'_>) -> Result<u64> {
+    let mapper = Mapper::of_all(layout);
+    let mut ledger = if let Note::EmptyLedger(ledger) = &mut changes.source { Some(ledger) } else { None };
+    let extras: Vec<String> = changes::source_hash(source, layout).filter(|_| ledger.is_some()).into_iter().collect();
+    let conditions = conditions(source, layout, &mut changes.selection)?;
+    let wanted: Option<&KeySet> = if let Selection::Picked(_, keys) = &changes.selection { Some(keys) } else { None };
+    let (keys, mut read) = (Mapper::new(layout, &layout.key), 0);
+    let locators: Vec<usize> =
+        keys.reads.iter().filter_map(|column| mapper.reads.iter().position(|read| read == column)).collect();
+    for filter in conditions.unwrap_or_else(|| vec![None]) {
+        source.read(
+            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &extras, ranked },
+            &mut |mut rows| {
+                read += rows.len as u64;
+                if let Some(wanted) = wanted {
+                    let keys = keys.map(&rows.project(&locators))?;
+                    let mut hasher = RowHasher::new(&keys, 0..layout.key.len());
+                    rows = rows.filter(|row| hasher.key(row).is_none_or(|key| wanted.contains(key as u64)))?;
+                }
+                let mut mapped = mapper.map(&rows)?;
+                if let Some(ledger) = &mut ledger {
+                    ledger.add_rows(&mapped, &layout.key, rows.integers(mapper.reads.len()), 1)?;
+                }
+                if let Some(rank) = rows.arrays.last().filter(|_| ranked) {
+                    mapped.push(Type::INT64, rank.clone());
+                }
+                if mapped.len == 0 { Ok(()) } else { each(mapped) }
+            },
+        )?;
+    }
+    Ok(read)
+}

@@ -1,0 +1,143 @@
+//! One pipeline, and what can be checked of it without a database.
+
+use jiff::Span;
+use jiff::tz::TimeZone;
+
+use super::{Deletes, Mode, Settings, query};
+use crate::names::{self, TableName};
+use crate::problem::problem;
+use crate::{Connection, Problem};
+
+/// One source, one target table, and the settings between them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pipeline {
+    /// Its name in the project. One that `load` makes is called after its target table.
+    pub name: String,
+    /// The source.
+    pub from: Connection,
+    /// The target.
+    pub to: Connection,
+    /// Its settings, with the project's defaults filled in.
+    pub settings: Settings,
+    pub(crate) zone: TimeZone,
+    /// The name under which its settings are written, unless it has no project file.
+    pub(crate) written_as: Option<String>,
+}
+
+impl Pipeline {
+    /// The target table, as the user would type it.
+    pub fn target(&self) -> String {
+        let source = TableName::parse(self.settings.table.as_deref().unwrap_or(&self.name));
+        self.target_for(&source)
+    }
+
+    /// The target table for a source table whose schema and spelling are known.
+    pub(crate) fn target_for(&self, source: &TableName) -> String {
+        let Some(into) = &self.settings.into else {
+            return TableName { schema: None, name: source.name.clone() }.typed();
+        };
+        if !into.contains('{') {
+            return into.clone();
+        }
+        let schema = source.schema.as_deref().unwrap_or("main");
+        let fill = |part: &str| part.replace("{schema}", schema).replace("{table}", &source.name);
+        let pattern = TableName::parse(into);
+        TableName { schema: pattern.schema.as_deref().map(fill), name: fill(&pattern.name) }.typed()
+    }
+
+    /// The pattern in `table`, if it stands for many tables.
+    pub(crate) fn pattern(&self) -> Option<TableName> {
+        let typed = self.settings.table.as_deref()?.trim();
+        (typed.contains('*') && !typed.ends_with(['"', ']', '`'])).then(|| TableName::parse(typed))
+    }
+
+    pub(crate) fn lookback(&self) -> Option<Span> {
+        self.settings.lookback.as_deref()?.parse::<Span>().ok().filter(|span| !span.is_negative())
+    }
+
+    /// The tables that it reads, as far as their names show.
+    pub(crate) fn reads(&self) -> Vec<TableName> {
+        match &self.settings.query {
+            Some(query) => query::tables(query).into_iter().map(|found| found.name).collect(),
+            None => self.settings.table.iter().map(|table| TableName::parse(table)).collect(),
+        }
+    }
+
+    pub(super) fn check(&self, problems: &mut Vec<Problem>) {
+        let settings = &self.settings;
+        let mode = settings.mode;
+        match (&settings.table, &settings.query) {
+            (None, None) => problems.push(problem!("table", "set table or query, to say what to read")),
+            (Some(_), Some(_)) => problems.push(problem!("query", "set table or query, not both")),
+            (None, Some(_)) if settings.into.is_none() && self.written_as.is_none() => {
+                problems.push(problem!("into", "set into, to name the target table"));
+            }
+            _ => {}
+        }
+        if !settings.loads_all_columns() && mode != Mode::Append {
+            let is_mapped = |key: &&String| names::find(key, settings.columns.keys().map(String::as_str)).is_some();
+            problems.extend(settings.key.iter().filter(|key| !is_mapped(key)).map(|key| unmapped_key(key)));
+        }
+
+        let keyed = [Mode::Insert, Mode::Upsert, Mode::History];
+        let history = [Mode::History];
+        let applies: [(&str, bool, &[Mode]); 11] = [
+            (
+                "key",
+                !settings.key.is_empty(),
+                &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Replace, Mode::Partition],
+            ),
+            ("cursor", settings.cursor.is_some(), &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Append]),
+            (
+                "lookback",
+                settings.lookback.is_some(),
+                &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Append, Mode::Partition],
+            ),
+            (
+                "deletes",
+                settings.deletes != Deletes::Keep && (settings.deletes == Deletes::Flag || mode == Mode::Append),
+                &keyed,
+            ),
+            ("partition", settings.partition.is_some(), &[Mode::Partition]),
+            ("follows", settings.follows.is_some(), &[Mode::Partition]),
+            ("surrogate_key", settings.surrogate_key.is_some(), &keyed),
+            ("track", !settings.track.is_empty(), &history),
+            ("valid_from", settings.valid_from.is_some(), &history),
+            ("valid_to", settings.valid_to.is_some(), &history),
+            ("is_current", settings.is_current.is_some(), &history),
+        ];
+        for (name, _, _) in applies.into_iter().filter(|(_, is_set, modes)| *is_set && !modes.contains(&mode)) {
+            problems.push(problem!(name, "{name} does not apply in mode \"{mode}\"", name = name, mode = mode));
+        }
+        if mode == Mode::Partition && settings.partition.is_none() {
+            problems.push(problem!("partition", "mode \"partition\" needs partition, with a column and a period"));
+        }
+
+        if let Some(lookback) = &settings.lookback {
+            if self.lookback().is_none() {
+                problems.push(problem!(
+                    "lookback",
+                    "lookback \"{text}\" is not a length of time, such as \"3 days\"",
+                    text = lookback
+                ));
+            } else if settings.cursor.is_none() && !matches!(mode, Mode::Partition | Mode::Replace) {
+                problems.push(problem!("lookback", "lookback needs a cursor to count back from"));
+            }
+        }
+        for (name, cron) in [("schedule", &settings.schedule), ("full_schedule", &settings.full_schedule)] {
+            if let Some(Err(reason)) = cron.as_deref().map(str::parse::<croner::Cron>) {
+                problems.push(problem!(
+                    name,
+                    "{name} is not a cron expression, such as \"0 2 * * *\": {reason}",
+                    name = name,
+                    reason = reason
+                ));
+            }
+        }
+    }
+}
+
+pub fn unmapped_key(key: &str) -> Problem {
+    problem!("key", "the business key '{key}' must be mapped from a source column", key = key)
+}

@@ -1,0 +1,43 @@
+//! Where rows come from.
+
+mod sql;
+
+pub use sql::SqlSource;
+
+use crate::Result;
+use crate::connectors::{Sink, Table};
+
+/// What to read of a source. Batches hold `columns`, then `extras`, then the rank if there is one.
+#[derive(Clone, Copy, Default)]
+pub struct Read<'a> {
+    pub columns: &'a [usize],
+    /// A condition in the SQL of a [`SqlSource`].
+    pub filter: Option<&'a str>,
+    /// Integers in the SQL of a [`SqlSource`].
+    pub extras: &'a [String],
+    /// Whether to add an integer that is greater for a later row. The source must be [ordered](Source::is_ordered).
+    pub ranked: bool,
+}
+
+/// Rows that can be read more than once, always the same.
+pub trait Source: Send {
+    /// Its name, columns and keys. Columns whose names start with `_accrue_` are not the user's.
+    fn shape(&self) -> &Table;
+
+    /// The column that `cursor` names or computes.
+    fn cursor(&self) -> Option<usize>;
+
+    /// Whether, of two rows, one can be told to be the later.
+    fn is_ordered(&self) -> bool;
+
+    /// Fixes the rows that every later read gives.
+    fn begin(&mut self) -> Result<()>;
+
+    fn read(&mut self, read: Read<'_>, each: Sink<'_>) -> Result<()>;
+
+    /// Lets go of what `begin` holds.
+    fn end(&mut self) -> Result<()>;
+
+    /// The source as a database, to which work can be pushed down.
+    fn sql(&mut self) -> Option<&mut SqlSource>;
+}

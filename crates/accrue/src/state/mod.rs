@@ -1,0 +1,191 @@
+//! What accrue keeps in the target, beside the table that it loads: `_accrue_*` tables that commit
+//! with the rows. They only save time. A run that finds none, or distrusts them, compares everything.
+
+mod rejects;
+mod runs;
+mod saved;
+
+pub use rejects::Reject;
+pub use runs::Run;
+pub use saved::{Canary, Digests, Followed, Position, Rewrites, State, Witness};
+
+use crate::connectors::{Database, Dialect, NewTable, Sink, list};
+use crate::layout::Found;
+use crate::names::TableName;
+use crate::types::{Batch, Column, Type, Value};
+use crate::{Error, Pipeline, Result};
+
+/// The version of everything in this module. Raise it, with a migration, when old state would be misread.
+const FORMAT: u64 = 1;
+
+const ID: Type = Type::Text { max: Some(36), padded: false };
+
+/// One of the state tables.
+struct Definition {
+    name: &'static str,
+    columns: &'static [(&'static str, Type)],
+}
+
+const STATE: Definition = Definition {
+    name: "_accrue_state",
+    columns: &[
+        ("pipeline_id", ID),
+        ("pipeline", Type::TEXT),
+        ("target", Type::TEXT),
+        ("format", Type::INT32),
+        ("state", Type::TEXT),
+    ],
+};
+const HASHES: Definition =
+    Definition { name: "_accrue_hashes", columns: &[("pipeline_id", ID), ("side", ID), ("entries", Type::Bytes)] };
+const TABLES: [&Definition; 4] = [&STATE, &HASHES, &rejects::TABLE, &runs::TABLE];
+
+/// One pipeline's part of the state tables.
+pub struct Store {
+    dialect: &'static dyn Dialect,
+    target: TableName,
+    id: String,
+    pipeline: String,
+    /// The state tables that do not exist yet.
+    missing: Vec<&'static Definition>,
+}
+
+impl Store {
+    pub fn new(dialect: &'static dyn Dialect, pipeline: &Pipeline, found: &Found) -> Self {
+        // Flags have no name of their own, so their source tells apart the loads that feed one table.
+        let source = format!("{} {}", pipeline.from, pipeline.settings.table.as_deref().unwrap_or_default());
+        let own = if pipeline.written_as.is_some() { &pipeline.name } else { &source };
+        let id = xxhash_rust::xxh3::xxh3_128(format!("{own}\0{}", found.name.name).as_bytes());
+        let exists =
+            |table: &Definition| found.tables.iter().any(|listed| listed.name == found.name.sibling(table.name));
+        let missing = TABLES.into_iter().filter(|table| !exists(table)).collect();
+        Self { dialect, target: found.name.clone(), id: format!("{id:032x}"), pipeline: pipeline.name.clone(), missing }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.missing.is_empty()
+    }
+
+    /// Makes the state tables in a transaction of their own, so that no other pipeline waits for this one's rows.
+    pub fn create(database: &mut dyn Database, pipeline: &Pipeline, typed: &str) -> Result<()> {
+        database.begin_writing("_accrue_state")?;
+        let (dialect, found) = (database.dialect(), crate::layout::find_target(database, typed)?);
+        if let Some(schema) = found.name.schema.as_ref().filter(|_| !found.schema_exists) {
+            database.define(&dialect.create_schema(schema))?;
+        }
+        let store = Self::new(dialect, pipeline, &found);
+        for table in &store.missing {
+            let (name, columns) = (&found.name.sibling(table.name), &store.columns(table));
+            let table =
+                NewTable { name, columns, primary_key: Vec::new(), unique_key: Vec::new(), indexes: vec![vec![0]] };
+            let creation = dialect.create_table(&table);
+            for statement in creation.before_rows.iter().chain(&creation.after_rows) {
+                database
+                    .define(statement)
+                    .map_err(|error| error.context(format_args!("cannot make the state table {name}")))?;
+            }
+        }
+        database.commit()
+    }
+
+    fn name(&self, table: &Definition) -> String {
+        self.dialect.table(&self.target.sibling(table.name))
+    }
+
+    fn columns(&self, table: &Definition) -> Vec<Column> {
+        table.columns.iter().map(|(name, ty)| self.dialect.column(name, *ty)).collect()
+    }
+
+    /// Holds for this pipeline's rows.
+    fn own(&self) -> String {
+        format!("pipeline_id = {}", self.dialect.text(&self.id))
+    }
+
+    /// Inserts a row whose first values name the pipeline.
+    fn insert(&self, database: &mut dyn Database, table: &Definition, values: &[Value<'_>]) -> Result<()> {
+        let columns = self.columns(table);
+        let names = [Value::Text(&self.id), Value::Text(&self.pipeline), Value::Text(&self.target.name)];
+        let values =
+            list(names.iter().chain(values).zip(&columns), |(value, column)| self.dialect.literal(*value, column));
+        let statement =
+            self.dialect.insert(&self.name(table), &columns.iter().collect::<Vec<_>>(), &format!("values ({values})"));
+        database.execute(&statement).map(drop)
+    }
+
+    fn clear(&self, database: &mut dyn Database, table: &Definition, condition: &str) -> Result<()> {
+        database.execute(&self.dialect.delete(&self.name(table), &format!("{} and {condition}", self.own()))).map(drop)
+    }
+
+    pub fn load(&self, database: &mut dyn Database) -> Result<Option<State>> {
+        if !self.exists() {
+            return Ok(None);
+        }
+        let query =
+            format!("select {}, state from {} where {}", self.dialect.quote("format"), self.name(&STATE), self.own());
+        let Some([Some(format), Some(state)]) =
+            database.query(&query)?.pop().and_then(|row| <[_; 2]>::try_from(row).ok())
+        else {
+            return Ok(None);
+        };
+        if format.parse().is_ok_and(|format: u64| format > FORMAT) {
+            return Err(Error::failed(format!(
+                "a newer accrue wrote the state of \"{}\", in format {format}",
+                self.target
+            ))
+            .help("upgrade accrue"));
+        }
+        Ok(serde_json::from_str(&state).ok())
+    }
+
+    pub fn save(&self, database: &mut dyn Database, state: &State) -> Result<()> {
+        self.clear(database, &STATE, "1 = 1")?;
+        let state = serde_json::to_string(state).expect("state is plain data");
+        self.insert(database, &STATE, &[Value::Int(FORMAT as i64), Value::Text(&state)])
+    }
+
+    /// Streams the blocks of row hashes that are saved for one side, as a column of bytes.
+    pub fn read_hashes(&self, database: &mut dyn Database, side: &str, each: Sink<'_>) -> Result<()> {
+        let from = format!("{} where {} and side = {}", self.name(&HASHES), self.own(), self.dialect.text(side));
+        database.select(&self.dialect.operands("", &self.columns(&HASHES)[2..]), &from, None, each)
+    }
+
+    pub fn clear_hashes(&self, database: &mut dyn Database, side: &str) -> Result<()> {
+        self.clear(database, &HASHES, &format!("side = {}", self.dialect.text(side)))
+    }
+
+    pub fn add_hashes(
+        &self,
+        database: &mut dyn Database,
+        side: &str,
+        blocks: &mut dyn Iterator<Item = Result<Vec<u8>>>,
+    ) -> Result<()> {
+        let columns = self.columns(&HASHES);
+        let mut batches = blocks
+            .map(|block| Batch::of_row(&columns, &[Value::Text(&self.id), Value::Text(side), Value::Bytes(&block?)]));
+        database.write(&self.name(&HASHES), &columns, false, &mut batches)
+    }
+}
+
+/// Reads up to `most` rows of a state table from each schema that has one.
+fn read_all(
+    database: &mut dyn Database,
+    table: &Definition,
+    pipeline: Option<&str>,
+    order: &str,
+    most: usize,
+    each: &mut dyn FnMut(&[Value<'_>]),
+) -> Result<()> {
+    let dialect = database.dialect();
+    let columns: Vec<Column> = table.columns.iter().map(|(name, ty)| dialect.column(name, *ty)).collect();
+    let condition =
+        pipeline.map_or("1 = 1".to_owned(), |name| format!("lower(pipeline) = lower({})", dialect.text(name)));
+    for listed in database.tables()?.iter().filter(|listed| listed.name.name == table.name) {
+        let from = format!("{} where {condition} order by {order}", dialect.table(&listed.name));
+        database.select(&dialect.operands("", &columns), &from, Some(most), &mut |batch| {
+            let columns = batch.columns();
+            (0..batch.len).for_each(|row| each(&columns.iter().map(|column| column.get(row)).collect::<Vec<_>>()));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

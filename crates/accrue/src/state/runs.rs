@@ -1,0 +1,93 @@
+//! The history of runs, in `_accrue_runs`.
+
+use serde::Serialize;
+
+use super::{Definition, ID, Store};
+use crate::connectors::{Access, Database};
+use crate::types::time::{self, Moment};
+use crate::types::{Type, Value};
+use crate::{Connection, Report, Result};
+
+/// How many runs of each pipeline are kept.
+const KEPT: u64 = 1000;
+
+pub const TABLE: Definition = Definition {
+    name: "_accrue_runs",
+    columns: &[
+        ("pipeline_id", ID),
+        ("pipeline", Type::TEXT),
+        ("target", Type::TEXT),
+        ("run_number", Type::INT64),
+        ("run_id", ID),
+        ("started_at", Type::INSTANT),
+        ("status", ID),
+        ("result", Type::TEXT),
+    ],
+};
+
+/// A past run.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// When it started.
+    pub started_at: jiff::Timestamp,
+    /// What it did. Rows of data are not kept.
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+impl Store {
+    pub fn record(
+        &self,
+        database: &mut dyn Database,
+        id: &str,
+        started_at: jiff::Timestamp,
+        report: &Report,
+    ) -> Result<()> {
+        let [last] =
+            database.counts(&format!("select max(run_number) from {} where {}", self.name(&TABLE), self.own()))?;
+        if last >= KEPT {
+            self.clear(database, &TABLE, &format!("run_number <= {}", last + 1 - KEPT))?;
+        }
+        let result = serde_json::json!(Report { sample_data: Vec::new(), ..report.clone() });
+        let started_at = Value::Instant(Moment::from_micros(started_at.as_microsecond()));
+        let status = Value::Text(result["status"].as_str().unwrap_or_default());
+        self.insert(
+            database,
+            &TABLE,
+            &[Value::Int(last as i64 + 1), Value::Text(id), started_at, status, Value::Text(&result.to_string())],
+        )
+    }
+
+    /// The result of a run, if it committed.
+    pub fn recorded(&self, database: &mut dyn Database, id: &str) -> Result<Option<Report>> {
+        let query = format!(
+            "select result from {} where {} and run_id = {}",
+            self.name(&TABLE),
+            self.own(),
+            self.dialect.text(id)
+        );
+        Ok(database.value(&query)?.and_then(|result| serde_json::from_str(&result).ok()))
+    }
+}
+
+impl Connection {
+    /// Up to `most` past runs into this target, newest first: of one pipeline, or of all.
+    pub fn history(&self, pipeline: Option<&str>, most: usize) -> Result<Vec<Run>> {
+        let mut runs = Vec::new();
+        super::read_all(
+            &mut *self.open(Access::Preview)?,
+            &TABLE,
+            pipeline,
+            "started_at desc, run_number desc",
+            most,
+            &mut |row| {
+                let started_at = time::instant_of(row[5], &jiff::tz::TimeZone::UTC).unwrap_or_default();
+                runs.extend(serde_json::from_str(&row[7].to_string()).ok().map(|report| Run { started_at, report }));
+            },
+        )?;
+        runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
+        runs.truncate(most);
+        Ok(runs)
+    }
+}
