@@ -12,6 +12,7 @@ cases![
     changes_that_leave_xmin_alone_are_found,
     xmin_survives_vacuum_and_sees_subtransactions,
     an_account_that_can_only_read_is_enough,
+    ranges_of_keys_hide_nothing,
     schemas_are_kept_apart,
     a_long_name_is_refused,
     ctrl_c_cancels_the_running_statement,
@@ -147,6 +148,20 @@ fn an_account_that_can_only_read_is_enough(w: &World) {
     load(&target, "--plan").gives("inserted=1");
     load(&target, "--verify").exits(3).has("inserted=1 only_in_target=1");
     load("$TARGET", "").gives("inserted=1 strategy=hashes");
+}
+
+fn ranges_of_keys_hide_nothing(w: &World) {
+    w.source
+        .run("create table t (id bigint primary key); insert into t select generate_series(0, 600000, 2); analyze t");
+    w.load("--table t").gives("inserted=300001");
+    w.load("--table t").gives("extracted=300001 loaded=0 strategy=keys");
+    // Swaps that keep a range's count and sum, and keys beyond both ends.
+    w.target.run("update t set id = id + 1 where id = 1000; update t set id = id - 1 where id = 1004");
+    w.source.run("insert into t values (-9223372036854775808), (9223372036854775807)");
+    w.load("--table t --deletes delete").gives("extracted=300003 inserted=4 deleted=2 transferred=4");
+    w.source.run("insert into t select generate_series(1, 600000, 1000)");
+    w.load("--table t").gives("extracted=300603 inserted=600 transferred=600");
+    w.load("--table t --verify").gives("only_in_target=0");
 }
 
 fn schemas_are_kept_apart(w: &World) {

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::census::{self, Outcome, Rules, Scan, Side, TargetScan};
 use super::cursor::Range;
 use super::periods::{Cut, Period, Periods};
-use super::{Changes, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut};
+use super::{Changes, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers};
 use crate::connectors::Mark;
 use crate::layout::Mapper;
+use crate::source::Source;
 use crate::state::Witness;
 use crate::types::{Batch, fit};
 use crate::{Action, Mode, Phase, Result};
@@ -163,7 +164,13 @@ fn target_conditions<'a>(
 fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut Changes) -> Result<()> {
     let (layout, state, settings) = (survey.layout, survey.state, &survey.pipeline.settings);
     let is_followed = matches!(changes.target, Note::Digests { .. });
-    let target_mark = if is_followed { None } else { survey.mark_target()? };
+    let is_ordered = integers::applies(survey);
+    changes.are_all_new = !survey.compares() && layout.is_key_unique;
+    if is_ordered && !survey.target_is_empty && integers::find(survey, changes)? {
+        changes.strategy = "keys";
+        return Ok(());
+    }
+    let target_mark = if is_followed || is_ordered { None } else { survey.mark_target()? };
     // Hashes pay only where the next run could not use a window, and would otherwise read whole rows.
     let will_have_window = changes.position.as_ref().is_some_and(|position| position.settled.is_some())
         || settings.mode == Mode::Partition && settings.lookback.is_some()
@@ -261,12 +268,15 @@ fn by_marks(
     changes: &mut Changes,
 ) -> Result<(bool, u64)> {
     let (layout, progress, dialect) = (survey.layout, survey.progress, survey.layout.dialect);
-    let counts = [dialect.count("*"), dialect.count_where(theirs), dialect.count_where(&layout.is_live())].join(", ");
+    // A database computes a count that is asked for twice only once.
+    let is_all_live = layout.versions.is_none() && layout.deleted_at.is_none();
+    let live = if is_all_live { dialect.count("*") } else { dialect.count_where(&layout.is_live()) };
+    let counts = [dialect.count("*"), dialect.count_where(theirs), live].join(", ");
     let (written, [target_rows, edited, live]) = both(
         || {
             let source = survey.source.sql().expect("a mark is in SQL");
-            let from = source.from(None);
-            source.database.find_written(&from, ours)
+            let (from, estimate) = (source.from(None), source.shape().estimate);
+            source.database.find_written(&from, ours, estimate)
         },
         || survey.target.counts(&format!("select {counts} from {} as t", survey.relation)),
     )?;

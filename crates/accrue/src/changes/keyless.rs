@@ -145,7 +145,7 @@ impl Look {
             });
         };
         let Written { rows, written: written_rows, .. } =
-            database.find_written(from, written.as_deref().unwrap_or("1 = 0"))?;
+            database.find_written(from, written.as_deref().unwrap_or("1 = 0"), None)?;
         let changed = match saved {
             Some(Witness::Mark { rows: before, .. }) if written.is_some() => {
                 Some(if written_rows > 0 || rows != *before { vec![None] } else { Vec::new() })

@@ -112,6 +112,13 @@ impl Picks {
         self.picked.set(row);
     }
 
+    /// Adds rows that are all picked.
+    pub fn push_picked(&mut self, rows: Batch) -> Result<()> {
+        let first = self.rows.len();
+        (first..first + rows.len as u64).for_each(|row| self.pick(row));
+        self.rows.push(rows)
+    }
+
     /// Runs `action` as if every row were picked.
     pub fn with_all<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> T {
         let all = Bits(vec![u64::MAX; self.rows.len().div_ceil(64) as usize]);

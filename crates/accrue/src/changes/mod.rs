@@ -7,6 +7,7 @@
 mod census;
 mod cursor;
 mod follow;
+mod integers;
 mod keyed;
 mod keyless;
 mod keys;
@@ -74,6 +75,8 @@ pub enum Note {
 pub struct Changes {
     pub strategy: &'static str,
     pub selection: Selection,
+    /// Whether the target is known to lack every row that is selected.
+    pub are_all_new: bool,
     pub gone: Gone,
     /// Holds for the target rows, known as `t`, that the selection stands for, unless that is all.
     pub scope: Option<String>,
@@ -126,7 +129,8 @@ impl Survey<'_> {
     pub fn find(&mut self) -> Result<Changes> {
         let (mut changes, range) = window::look_ahead(self)?;
         let previous = self.state.and_then(|state| token(state.source.as_ref()));
-        let wants_mark = range.is_none() && (self.layout.is_key_unique || self.layout.key.is_empty());
+        let wants_mark =
+            range.is_none() && !integers::applies(self) && (self.layout.is_key_unique || self.layout.key.is_empty());
         let mark = match self.source.sql() {
             Some(sql) if wants_mark => sql.mark(previous)?,
             _ => None,

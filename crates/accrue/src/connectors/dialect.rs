@@ -182,6 +182,16 @@ pub trait Dialect: Sync {
         format!("sum({hash})")
     }
 
+    /// An aggregate that two tables of this engine share only if they have the same integers in `column`.
+    fn integer_digest(&self, _column: &str) -> Option<String> {
+        None
+    }
+
+    /// An aggregate of bytes that holds each integer in `column` as eight, the highest first.
+    fn packed_integers(&self, _column: &str) -> Option<String> {
+        None
+    }
+
     /// Whether the operands equal those of any row of `rows`, which has a row and no NULLs.
     fn one_of(&self, operands: &[Operand<'_>], rows: &Batch) -> String;
 

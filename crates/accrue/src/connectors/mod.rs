@@ -152,17 +152,21 @@ pub trait Database: Send {
         Ok(None)
     }
 
-    /// Scans `table` for the rows for which a mark's `written` holds.
-    fn find_written(&mut self, table: &str, written: &str) -> Result<Written> {
-        let dialect = self.dialect();
-        let query = format!("select {}, {} from {table}", dialect.count("*"), dialect.count_where(written));
-        let [rows, count] = parse_counts(self.query(&query)?)?;
-        Ok(Written { rows, written: count, condition: written.to_owned() })
+    /// Scans `table`, of about `estimate` rows, for those for which a mark's `written` holds.
+    fn find_written(&mut self, table: &str, written: &str, _estimate: Option<u64>) -> Result<Written> {
+        count_written(self, table, written)
     }
 
     /// Names for the transactions of others that are open and may yet write. Where they cannot be
     /// seen, the inner error says what would let them be.
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>>;
+}
+
+fn count_written(database: &mut (impl Database + ?Sized), table: &str, written: &str) -> Result<Written> {
+    let dialect = database.dialect();
+    let query = format!("select {}, {} from {table}", dialect.count("*"), dialect.count_where(written));
+    let [rows, count] = parse_counts(database.query(&query)?)?;
+    Ok(Written { rows, written: count, condition: written.to_owned() })
 }
 
 fn parse_counts<const N: usize>(rows: Vec<Vec<Option<String>>>) -> Result<[u64; N]> {

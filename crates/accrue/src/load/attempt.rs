@@ -212,8 +212,7 @@ impl<'a> Attempt<'a> {
             && !tactics.avoids_shortcuts
             && !is_inside
             && !shares_file
-            && (target_is_empty || matches!(changes.gone, Gone::Everything))
-            && Transfer::can_be_direct(layout, &changes);
+            && Transfer::can_be_direct(layout, &changes, target_is_empty);
         tactics.took_shortcut = is_direct || is_inside;
         let mut transfer = Transfer { load, layout, source, target_is_empty, inside };
         if is_direct {

@@ -8,7 +8,7 @@ use arrow::array::{Int64Array, StringArray};
 use super::Load;
 use super::bad_rows::{self, BadRow};
 use super::steps::{FAULT, RANK, ROW, SAMPLE};
-use crate::changes::{self, Changes, KeySet, Note, RowHasher, Selection};
+use crate::changes::{self, Changes, Gone, KeySet, Note, RowHasher, Selection};
 use crate::connectors::{Database, Sink, any_of, list};
 use crate::layout::{Field, Layout, Mapper, Role};
 use crate::source::{Read, Source, SqlSource};
@@ -80,12 +80,23 @@ impl Transfer<'_> {
         Some(inside).filter(|inside| !inside.values.is_empty())
     }
 
-    /// Whether rows need nothing done to them in the target's SQL before they are written.
-    pub fn can_be_direct(layout: &Layout, changes: &Changes) -> bool {
+    /// Whether the selected rows are all new, and need nothing done to them in the target's SQL.
+    pub fn can_be_direct(layout: &Layout, changes: &Changes, target_is_empty: bool) -> bool {
         let is_plain = |field: &Field| !(field.needs_vetting || field.column.loose && field.role == Role::Key);
-        layout.lookups.is_empty()
+        let are_new = match changes.gone {
+            _ if target_is_empty => true,
+            Gone::Everything => true,
+            // A unique key refuses a row that is not new after all.
+            Gone::Nothing => {
+                let is_respelled = layout.columns(&layout.key).iter().any(|column| column.respelled);
+                changes.are_all_new && layout.is_key_enforced() && layout.deleted_at.is_none() && !is_respelled
+            }
+            _ => false,
+        };
+        are_new
+            && layout.lookups.is_empty()
             && layout.fields.iter().all(is_plain)
-            && matches!(changes.selection, Selection::Where(_))
+            && !matches!(changes.selection, Selection::Nothing)
     }
 
     /// Whether a bad row is sure to fail the run, whatever else is in the source and the target.
@@ -100,7 +111,7 @@ impl Transfer<'_> {
             && self.load.options.action != Action::Verify
     }
 
-    /// Writes straight into an empty target. Fails with a conflict if the rows need the stage after all.
+    /// Writes straight into the target. Fails with a conflict if the rows need the stage after all.
     pub fn fill_target(&mut self, target: &mut dyn Database, changes: &mut Changes) -> Result<Moved> {
         let layout = self.layout;
         let columns: Vec<Column> = layout.fields.iter().map(|field| field.column.clone()).collect();
@@ -166,7 +177,7 @@ impl Transfer<'_> {
         is_ranked: bool,
     ) -> Result<u64> {
         let (dialect, layout) = (self.layout.dialect, self.layout);
-        let conditions = conditions(self.source, layout, &mut changes.selection)?;
+        let conditions = conditions(self.source, layout, changes)?;
         let source = self.source.sql().expect("only SQL is run inside a database");
         self.load.progress.phase(Phase::Loading, None)?;
         let mut rows = 0;
@@ -239,12 +250,8 @@ impl Transfer<'_> {
 }
 
 /// Conditions that between them select the rows, or `None` if the source cannot be asked for them.
-fn conditions(
-    source: &mut dyn Source,
-    layout: &Layout,
-    selection: &mut Selection,
-) -> Result<Option<Vec<Option<String>>>> {
-    let picks = match selection {
+fn conditions(source: &mut dyn Source, layout: &Layout, changes: &mut Changes) -> Result<Option<Vec<Option<String>>>> {
+    let picks = match &mut changes.selection {
         Selection::Nothing => return Ok(Some(Vec::new())),
         Selection::Where(condition) => return Ok(Some(vec![condition.clone()])),
         Selection::Picked(picks, _) => picks,
@@ -252,12 +259,9 @@ fn conditions(
     let Some(source) = source.sql() else { return Ok(None) };
     let dialect = source.dialect();
     // Past some number, one scan beats the lookups.
-    let most = if layout.is_key_unique {
-        (picks.rows.len() / 20).clamp(200_000, 1_000_000)
-    } else {
-        dialect.most_keys() as u64
-    };
-    if picks.len() == picks.rows.len() && picks.len() > 10_000 || picks.len() > most || picks.has_unreadable {
+    let rows = picks.rows.len().max(changes.extracted.unwrap_or(0));
+    let most = if layout.is_key_unique { (rows / 20).clamp(200_000, 1_000_000) } else { dialect.most_keys() as u64 };
+    if picks.len() == rows && picks.len() > 10_000 || picks.len() > most || picks.has_unreadable {
         return Ok(None);
     }
     let mut conditions = Vec::new();
@@ -276,9 +280,9 @@ fn conditions(
 /// Hands over the selected rows, mapped and then ranked. Returns how many rows were read.
 fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked: bool, each: Sink<'_>) -> Result<u64> {
     let mapper = Mapper::of_all(layout);
+    let conditions = conditions(source, layout, changes)?;
     let mut ledger = if let Note::EmptyLedger(ledger) = &mut changes.source { Some(ledger) } else { None };
     let extras: Vec<String> = changes::source_hash(source, layout).filter(|_| ledger.is_some()).into_iter().collect();
-    let conditions = conditions(source, layout, &mut changes.selection)?;
     let wanted: Option<&KeySet> = if let Selection::Picked(_, keys) = &changes.selection { Some(keys) } else { None };
     let (keys, mut read) = (Mapper::new(layout, &layout.key), 0);
     let locators: Vec<usize> =

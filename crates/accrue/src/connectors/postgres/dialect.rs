@@ -98,6 +98,15 @@ impl Dialect for Sql {
         format!("sha256({})", row_bytes(operands))
     }
 
+    /// The hash folds an integer's halves together, and the plain sum tells apart what that confuses.
+    fn integer_digest(&self, column: &str) -> Option<String> {
+        Some(format!("sum({column}) || ' ' || sum(hashint8extended({column}, 0))"))
+    }
+
+    fn packed_integers(&self, column: &str) -> Option<String> {
+        Some(format!("string_agg(int8send({column}), '')"))
+    }
+
     fn one_of(&self, operands: &[Operand<'_>], rows: &Batch) -> String {
         let as_text = |operand: &Operand<'_>| operand.column.ty == Type::Other;
         let columns =

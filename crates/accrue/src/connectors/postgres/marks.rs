@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::Postgres;
 use super::catalog::{oid, rows};
 use crate::Result;
-use crate::connectors::{Access, Mark, Table, list};
+use crate::connectors::{Access, Mark, Table, Written, count_written, list, parse_counts};
 
 /// Rows hold only the low 32 bits of an id, which can be compared while they are this close.
 const FURTHEST: u64 = 1_000_000_000;
 /// The most ids to ask the status of, and the most unfinished ones to list.
 const MOST_ASKED: u64 = 100_000;
 const MOST_LISTED: usize = 500;
+/// The most rows to find again by their places.
+const MOST_PLACES: u64 = 250_000;
 
 #[derive(Serialize, Deserialize)]
 struct Token {
@@ -23,12 +25,12 @@ struct Token {
     identity: String,
     next: u64,
     unfinished: Vec<u64>,
-    own: Option<u64>,
 }
 
 pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {
     let oid = oid(&table.name);
-    let own = if postgres.access == Access::Target { "txid_current()" } else { "null" };
+    // The target's own transaction counts as finished, so that the rows which it writes count as old.
+    let own = if postgres.access == Access::Target { "txid_current()" } else { "0" };
     let query = format!(
         "with recursive family(oid) as (
             select {oid}::oid union select inhrelid from pg_inherits join family on inhparent = family.oid
@@ -38,15 +40,14 @@ pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> R
                 string_agg(c.oid::text, ' ' order by c.oid),
                 (select sum(xmin::text::bigint) from pg_inherits where inhrelid in (table family)),
                 (select string_agg(attnum || ':' || xmin, ' ' order by attnum) from pg_attribute where attrelid = {oid}),
-                (select sum(hashtext(oid || enumlabel)) from pg_enum)),
-            {own}
+                (select sum(hashtext(oid || enumlabel)) from pg_enum))
         from pg_class c where c.oid in (table family);
         select low, high, case when high - low <= {MOST_ASKED} then
             (select concat(string_agg(id::text, ' ' order by id)) from generate_series(low, high - 1) id
-             where txid_status(id) = 'in progress') else low::text end
-        from txid_current_snapshot() now, txid_snapshot_xmin(now) low, txid_snapshot_xmax(now) high"
+             where txid_status(id) = 'in progress' and id <> {own}) else low::text end
+        from txid_current_snapshot() now, txid_snapshot_xmin(now) low, greatest(txid_snapshot_xmax(now), {own} + 1) high"
     );
-    let [[usable, identity, own], [low, high, unfinished]] = &rows(postgres, &query)?[..] else { return Ok(None) };
+    let [[usable, identity, _], [low, high, unfinished]] = &rows(postgres, &query)?[..] else { return Ok(None) };
     let (Ok(low), Ok(high), "t") = (low.parse::<u64>(), high.parse::<u64>(), usable.as_str()) else { return Ok(None) };
 
     let mut unfinished: Vec<u64> = unfinished.split(' ').filter_map(|id| id.parse().ok()).collect();
@@ -55,7 +56,7 @@ pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> R
         (next, unfinished) = (low, Vec::new());
     }
     let identity = xxhash_rust::xxh3::xxh3_128(format!("{} {identity}", postgres.identity).as_bytes());
-    let token = Token { identity: format!("{identity:x}"), next, unfinished, own: own.parse().ok() };
+    let token = Token { identity: format!("{identity:x}"), next, unfinished };
     let earlier = previous.and_then(|text| serde_json::from_str::<Token>(text).ok());
     let earlier = earlier.filter(|earlier| {
         earlier.identity == token.identity && high.checked_sub(earlier.next).is_some_and(|age| age < FURTHEST)
@@ -74,10 +75,25 @@ fn written_since(token: &Token) -> String {
     if !token.unfinished.is_empty() {
         condition += &format!(" or xmin in ({})", list(&token.unfinished, |id| xid(*id)));
     }
-    match token.own {
-        Some(own) => format!("(({condition}) and not xmin = {})", xid(own)),
-        None => format!("({condition})"),
+    format!("({condition})")
+}
+
+/// Notes where the written rows lie while counting them, which spares a second scan to read them.
+pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimate: Option<u64>) -> Result<Written> {
+    // The server holds the whole list in memory before it can tell that it is too long.
+    if estimate.is_none_or(|rows| rows > 20 * MOST_PLACES) {
+        return count_written(postgres, table, written);
     }
+    let query = format!(
+        "select n, coalesce(cardinality(places), 0), case when cardinality(places) <= {MOST_PLACES} then places end
+        from (select count(*) as n, array_agg(ctid) filter (where {written}) as places from {table}) as found"
+    );
+    let [all, count, places] = rows(postgres, &query)?.remove(0);
+    let [all, count] = parse_counts(vec![vec![Some(all), Some(count)]])?;
+    // Partitions have places in common.
+    let condition =
+        if places.is_empty() { written.to_owned() } else { format!("ctid = any('{places}'::tid[]) and {written}") };
+    Ok(Written { rows: all, written: count, condition })
 }
 
 pub fn open_transactions(postgres: &mut Postgres) -> Result<Result<Vec<String>, String>> {

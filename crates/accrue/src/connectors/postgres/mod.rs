@@ -20,7 +20,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::dialect::Sql;
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, list};
+use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list};
 use crate::control::Interrupt;
 use crate::names::TableName;
 use crate::types::{Batch, Column};
@@ -195,6 +195,10 @@ impl Database for Postgres {
 
     fn mark(&mut self, table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {
         marks::mark(self, table, previous)
+    }
+
+    fn find_written(&mut self, table: &str, written: &str, estimate: Option<u64>) -> Result<Written> {
+        marks::find_written(self, table, written, estimate)
     }
 
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>> {
