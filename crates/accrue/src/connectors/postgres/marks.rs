@@ -90,6 +90,8 @@ pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimat
     );
     let [all, count, places] = rows(postgres, &query)?.remove(0);
     let [all, count] = parse_counts(vec![vec![Some(all), Some(count)]])?;
+    // Those pages have just been read, and the planner would scan the table sooner than read them again.
+    postgres.run("set local random_page_cost = 0.1")?;
     // Partitions have places in common.
     let condition =
         if places.is_empty() { written.to_owned() } else { format!("ctid = any('{places}'::tid[]) and {written}") };
