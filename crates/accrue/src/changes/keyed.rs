@@ -203,7 +203,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
         return Ok(());
     }
 
-    let mut target_rows = changes.target_rows;
+    let mut target_rows = None;
     if let ([Some(ours), Some(theirs)], Some(Witness::Mark { rows, .. })) =
         (written, state.and_then(|state| state.target.as_ref()))
         && !survey.has_rejects()

@@ -4,6 +4,7 @@
 //! is a selection of source rows to stage and of target rows that are gone. Modes play no part past
 //! asking whether values matter and whether rows may be removed.
 
+pub mod canary;
 mod census;
 mod cursor;
 mod follow;
@@ -21,7 +22,6 @@ pub use census::source_hash;
 pub use keys::{KeySet, Picks, RowHasher};
 pub use ledger::Ledger;
 pub use spool::Spool;
-pub use window::canary;
 
 use self::periods::{Cut, Periods};
 use crate::connectors::{Database, Mark};

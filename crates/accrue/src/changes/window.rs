@@ -6,45 +6,27 @@ use jiff::civil::Date;
 
 use super::cursor::{Cursor, Range};
 use super::periods::Periods;
-use super::{Changes, Survey, both, follow};
+use super::{Changes, Survey, both, canary, follow};
 use crate::connectors::Database;
 use crate::layout::Layout;
-use crate::state::{Canary, State};
-use crate::types::{Batch, Value, time};
+use crate::state::State;
+use crate::types::{Value, time};
 use crate::{Action, Error, Result};
 
-/// The row with `key` as the target has it now.
-pub fn canary(database: &mut dyn Database, layout: &Layout, key: Vec<String>) -> Result<Canary> {
-    let row =
-        Batch::of_row(layout.columns(&layout.key), &key.iter().map(|text| Value::Text(text)).collect::<Vec<_>>())?;
-    if !row.faults.is_empty() {
-        return Ok(Canary { key, hash: None });
-    }
-    let is_it = layout.dialect.one_of(&layout.operands("t", &layout.key), &row);
-    let query =
-        format!("select {} from {} as t where {is_it} and {}", layout.row_hash(), layout.target(), layout.is_live());
-    Ok(Canary { hash: database.value(&query)?, key })
-}
-
-/// Counts the target's rows, and says whether it shows no sign of having been emptied or restored.
+/// Whether the target shows no sign of having been emptied or restored. Without a key it has no
+/// canaries, so its rows are counted, and their number is returned too.
 fn check_target(
     database: &mut dyn Database,
     layout: &Layout,
     state: Option<&State>,
     is_empty: bool,
 ) -> Result<(Option<u64>, bool)> {
-    if is_empty {
-        return Ok((Some(0), false));
+    let state = state.filter(|_| !is_empty);
+    if !layout.key.is_empty() {
+        return Ok((None, state.map_or(Ok(false), |state| canary::are_alive(database, layout, &state.canaries))?));
     }
-    // Counting would cost a partitioned table more than its open periods do.
-    let counts = layout.partition.is_none() || layout.key.is_empty();
-    let rows = if counts { Some(database.count(&layout.target())?) } else { None };
-    let Some(state) = state else { return Ok((rows, false)) };
-    let is_alive = match &state.canary {
-        Some(saved) => canary(database, layout, saved.key.clone())?.hash == saved.hash,
-        None => true,
-    };
-    Ok((rows, is_alive && (!counts || state.target_rows.is_some() && rows >= state.target_rows)))
+    let rows = if is_empty { 0 } else { database.count(&layout.target())? };
+    Ok((Some(rows), state.and_then(|state| state.target_rows).is_some_and(|saved| rows >= saved)))
 }
 
 /// Does what a cursor needs done before the snapshot is taken, and returns its range if it can be used.

@@ -138,8 +138,7 @@ impl<'a> Apply<'a> {
             let found = format!("'{{\"Refused\":[{n},' || to_json({}) || ']}}'", steps.name("t", &field.column));
             statements.extend(dialect.convert_staged(&field.column, &steps.blame(&found, "1 = 1")));
         }
-        let target_rows =
-            layout.table.estimate.or(changes.target_rows).or(changes.extracted).filter(|_| layout.is_key_indexed());
+        let target_rows = layout.table.estimate.or(changes.extracted).filter(|_| layout.is_key_indexed());
         let mut may_have_faults = !statements.is_empty();
         statements.extend(dialect.prepare_stage(&layout.columns(&layout.key), moved.rows, target_rows));
         statements.iter().try_for_each(|statement| database.execute(statement).map(drop))?;
@@ -402,7 +401,6 @@ impl<'a> Apply<'a> {
         let has_new = !matches!(step.effect, Effect::Delete | Effect::Retire);
         let columns = layout.written();
         let mut sides = [Vec::new(), Vec::new()];
-        let mut key = None;
         // The two sides are read apart, since together they may pass a limit on columns.
         let order = if self.action == Action::Run || layout.key.is_empty() {
             String::new()
@@ -425,8 +423,6 @@ impl<'a> Apply<'a> {
                 Some(SAMPLE),
                 &mut |rows| {
                     sides[side].extend(rows.to_json(columns.iter().copied(), SAMPLE));
-                    key =
-                        Some(layout.key.iter().map(|&field| rows.column(field).get(0).to_string()).collect::<Vec<_>>());
                     Ok(())
                 },
             )?;
@@ -434,7 +430,6 @@ impl<'a> Apply<'a> {
         let [old, new] = sides;
         let (found, room) = (old.len().max(new.len()), SAMPLE - self.report.sample_data.len());
         self.report.sample_data.extend(new.iter().take(room).cloned());
-        self.written.key = self.written.key.take().or(key.filter(|key| !key.is_empty()));
         let shown = self.report.sample_changes.iter().filter(|change| change.action == label).count();
         for row in (0..found).take(SAMPLE - shown).filter(|_| self.action != Action::Run && !label.is_empty()) {
             let change = self.change(label, old.get(row).cloned(), new.get(row).cloned());

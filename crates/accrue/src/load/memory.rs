@@ -22,8 +22,6 @@ pub struct Written {
     /// Versions that were ended to make way for others.
     pub superseded: u64,
     pub periods: BTreeSet<Period>,
-    /// The key of one row that was written.
-    pub key: Option<Vec<String>>,
 }
 
 pub struct Memory<'a> {
@@ -107,7 +105,6 @@ impl<'a> Memory<'a> {
     ) -> Result<()> {
         let (layout, store) = (self.layout, self.store);
         let rewrites = layout.partition.map(|_| self.rewrites(&written));
-        let key = written.key.or_else(|| Some(self.trusted()?.canary.as_ref()?.key.clone()));
         if self.load.options.is_backfill() {
             // A backfill moves nothing. Its writes look like anyone else's to the next run.
             let unknown = || State { fingerprint: String::new(), ..self.next.clone() };
@@ -142,8 +139,10 @@ impl<'a> Memory<'a> {
             (self.next.position, self.next.followed) = (changes.position, changes.followed);
         }
         let settings = &self.load.pipeline.settings;
-        let has_window = settings.cursor.is_some() || settings.lookback.is_some();
-        self.next.canary = key.filter(|_| has_window).map(|key| changes::canary(database, layout, key)).transpose()?;
+        if !layout.key.is_empty() && (settings.cursor.is_some() || settings.lookback.is_some()) {
+            let before = self.trusted().map_or(&[][..], |state| &state.canaries);
+            self.next.canaries = changes::canary::choose(database, layout, report.sample_data.first(), before)?;
+        }
         (self.next.rejects, self.next.rewrites) = (report.counts.rows_rejected, rewrites);
         store.save(database, &self.next)
     }

@@ -20,10 +20,10 @@ pub struct State {
     pub rejects: u64,
     pub source: Option<Witness>,
     pub target: Option<Witness>,
-    /// How many rows the target had, where a window keeps a run from seeing them all.
+    /// How many rows a target with no key had, where a window keeps a run from seeing them all.
     pub target_rows: Option<u64>,
     pub position: Option<Position>,
-    pub canary: Option<Canary>,
+    pub canaries: Vec<Canary>,
     pub followed: Option<Followed>,
     /// A digest of the dimensions that lookups read.
     pub dimensions: Option<String>,
@@ -58,7 +58,7 @@ pub struct Position {
     pub pending: Vec<(String, Vec<String>)>,
 }
 
-/// The key and hash of the row that was written last. Any backup from before then lacks it.
+/// A row that the target must still have, and with this hash if one is given.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Canary {
     pub key: Vec<String>,
