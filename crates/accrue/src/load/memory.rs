@@ -19,8 +19,6 @@ const REVISIONS_KEPT: usize = 200;
 pub struct Written {
     /// Rows added less rows removed, old versions and flagged rows included.
     pub growth: i64,
-    /// Versions that were ended to make way for others.
-    pub superseded: u64,
     pub periods: BTreeSet<Period>,
 }
 
