@@ -117,6 +117,21 @@ Examples:
         #[arg(long, default_value_t = 10, value_name = "N")]
         limit: usize,
     },
+    /// Run pipelines on their schedules, and serve the dashboard and the HTTP API
+    #[command(
+        after_help = "Examples:\n  accrue serve\n  ACCRUE_TOKEN=... accrue serve --host 0.0.0.0 --allow-host etl.example.com"
+    )]
+    Serve {
+        /// The port to listen on, or 0 for any that is free
+        #[arg(long, default_value_t = 8417, value_name = "N")]
+        port: u16,
+        /// The address to listen on
+        #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS")]
+        host: std::net::IpAddr,
+        /// A name by which browsers may reach the server, beside localhost. May be repeated
+        #[arg(long, value_name = "NAME")]
+        allow_host: Vec<String>,
+    },
     /// Print a script that completes commands in a shell
     #[command(after_help = "Example:\n  accrue completions bash > ~/.local/share/bash-completion/completions/accrue")]
     Completions { shell: clap_complete::Shell },

@@ -43,6 +43,18 @@ pub fn dispatch(command: Command, shared: &Shared, output: Output) -> Result<Exi
                 limit,
             )?);
         }
+        Command::Serve { port, host, allow_host } => {
+            if shared.full || shared.since.is_some() || shared.until.is_some() || shared.now.is_some() {
+                return Err(Error::invalid("--full, --since, --until and --now do not apply to serve"));
+            }
+            let config = accrue_server::Config {
+                project: shared.path().to_owned(),
+                address: (host, port).into(),
+                hosts: allow_host,
+                jobs: shared.jobs,
+            };
+            accrue_server::serve(config, move |news| output.news(news))?;
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "accrue", &mut script);

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use accrue::{Action, Change, Error, Preview, Reject, Report, Row, Run, Status, TableInfo};
+use accrue_server::News;
 use console::{Alignment, measure_text_width, pad_str, style};
 use indicatif::HumanCount;
 use serde::Serialize;
@@ -64,6 +65,16 @@ impl Output {
     pub fn notice(self, pipeline: &str, text: &str) {
         if !self.quiet {
             complain(style("notice:").yellow(), &format!("{pipeline}: {text}"));
+        }
+    }
+
+    pub fn news(self, news: News<'_>) {
+        match news {
+            News::Listening(url) if self.json => self.objects(&[json!({ "status": "listening", "url": url })]),
+            News::Listening(url) => self.line(&format!("accrue is at {url}")),
+            News::Finished(report) => self.report(report, Action::Run),
+            News::Notice { about, text } => self.notice(about, text),
+            News::Trouble(error) => complain(style("error:").red(), &error.to_string()),
         }
     }
 

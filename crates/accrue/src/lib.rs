@@ -23,6 +23,7 @@ pub use control::{Control, Event, Phase};
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{ColumnInfo, Preview, TableInfo, preview, tables};
 pub use problem::Problem;
+pub use project::Schedule;
 pub use project::{
     Deletes, Environment, Every, Lookup, Mode, OnBadRow, Partition, Pipeline, Project, Settings, draft_project,
     job_settings, read_text,

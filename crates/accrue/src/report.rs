@@ -98,6 +98,9 @@ pub struct Report {
     pub partitions: Vec<Option<jiff::civil::Date>>,
     /// How the changes were found.
     pub strategy: String,
+    /// Whether it ignored saved state, as `--full` has it do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub full: bool,
     /// The time taken.
     pub seconds: f64,
     /// Up to five of the rows written.

@@ -16,6 +16,7 @@ mod engines;
 mod expressions;
 mod postgres;
 mod project;
+mod serve;
 mod sqlite;
 mod world;
 
@@ -54,5 +55,7 @@ fn main() -> std::process::ExitCode {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
+    all.extend(serve::ALL.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
+    all.extend(ENGINES.iter().flat_map(|engine| trials(serve::targets::CASES, &SQLITE, engine)));
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -114,6 +114,7 @@ impl<'a> Load<'a> {
         Report {
             pipeline: self.pipeline.name.clone(),
             table_destination: crate::names::TableName::parse(&self.pipeline.target()).to_string(),
+            full: self.options.full,
             ..Report::default()
         }
     }

@@ -5,8 +5,10 @@ mod environment;
 mod file;
 pub(crate) mod graph;
 mod job;
+mod outline;
 mod pipeline;
 pub(crate) mod query;
+mod schedule;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ use self::file::{Lines, Written};
 pub use self::job::job_settings;
 pub use self::pipeline::Pipeline;
 pub(crate) use self::pipeline::unmapped_key;
+pub use self::schedule::Schedule;
 pub use self::settings::{Deletes, Every, Lookup, Mode, OnBadRow, Partition, Settings};
 use crate::connectors::{Access, Listed, Pool};
 use crate::names::{self, TableName};
@@ -228,10 +231,8 @@ impl Project {
         let mut chosen = vec![names.is_empty(); self.pipelines.len()];
         for typed in names {
             let name = typed.trim_matches('+');
-            let is_meant = |&own: &usize| {
-                graph::find(&self.pipelines, name) == Some(own)
-                    || self.pipelines[own].written_as.as_deref() == Some(name)
-            };
+            let found = graph::find(&self.pipelines, name);
+            let is_meant = |&own: &usize| found == Some(own) || self.pipelines[own].written_as.as_deref() == Some(name);
             let meant: Vec<usize> = (0..chosen.len()).filter(is_meant).collect();
             if meant.is_empty() && !self.written.iter().any(|written| written == name) {
                 let unknown = problem!("", "there is no pipeline \"{name}\"", name = name);

@@ -126,7 +126,7 @@ impl Pipeline {
             }
         }
         for (name, cron) in [("schedule", &settings.schedule), ("full_schedule", &settings.full_schedule)] {
-            if let Some(Err(reason)) = cron.as_deref().map(str::parse::<croner::Cron>) {
+            if let Some(Err(reason)) = cron.as_deref().map(|text| super::Schedule::parse(text, &self.zone)) {
                 problems.push(problem!(
                     name,
                     "{name} is not a cron expression, such as \"0 2 * * *\": {reason}",

@@ -166,21 +166,25 @@ impl Store {
     }
 }
 
-/// Reads up to `most` rows of a state table from each schema that has one.
+/// Holds for the rows of one pipeline, or of all.
+fn of_pipeline(dialect: &dyn Dialect, pipeline: Option<&str>) -> String {
+    pipeline.map_or("1 = 1".to_owned(), |name| format!("lower(pipeline) = lower({})", dialect.text(name)))
+}
+
+/// Reads up to `most` rows of a state table from each schema that has one. `condition` is given the table's name.
 fn read_all(
     database: &mut dyn Database,
     table: &Definition,
-    pipeline: Option<&str>,
+    condition: &dyn Fn(&str) -> String,
     order: &str,
     most: usize,
     each: &mut dyn FnMut(&[Value<'_>]),
 ) -> Result<()> {
     let dialect = database.dialect();
     let columns: Vec<Column> = table.columns.iter().map(|(name, ty)| dialect.column(name, *ty)).collect();
-    let condition =
-        pipeline.map_or("1 = 1".to_owned(), |name| format!("lower(pipeline) = lower({})", dialect.text(name)));
     for listed in database.tables()?.iter().filter(|listed| listed.name.name == table.name) {
-        let from = format!("{} where {condition} order by {order}", dialect.table(&listed.name));
+        let name = dialect.table(&listed.name);
+        let from = format!("{name} where {} order by {order}", condition(&name));
         database.select(&dialect.operands("", &columns), &from, Some(most), &mut |batch| {
             let columns = batch.columns();
             (0..batch.len).for_each(|row| each(&columns.iter().map(|column| column.get(row)).collect::<Vec<_>>()));

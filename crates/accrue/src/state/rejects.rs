@@ -83,7 +83,9 @@ impl Connection {
     /// Up to `most` of the rows that are set aside in this target: by one pipeline, or by all.
     pub fn rejects(&self, pipeline: Option<&str>, most: usize) -> Result<Vec<Reject>> {
         let mut rejects = Vec::new();
-        super::read_all(&mut *self.open(Access::Preview)?, &TABLE, pipeline, "pipeline, row_key", most, &mut |row| {
+        let mut database = self.open(Access::Preview)?;
+        let condition = super::of_pipeline(database.dialect(), pipeline);
+        super::read_all(&mut *database, &TABLE, &|_| condition.clone(), "pipeline, row_key", most, &mut |row| {
             let [pipeline, key, column, reason, data] = [1, 3, 4, 5, 6].map(|column| row[column].to_string());
             rejects.push(Reject {
                 pipeline,

@@ -74,20 +74,34 @@ impl Store {
 impl Connection {
     /// Up to `most` past runs into this target, newest first: of one pipeline, or of all.
     pub fn history(&self, pipeline: Option<&str>, most: usize) -> Result<Vec<Run>> {
-        let mut runs = Vec::new();
-        super::read_all(
-            &mut *self.open(Access::Preview)?,
-            &TABLE,
-            pipeline,
-            "started_at desc, run_number desc",
-            most,
-            &mut |row| {
-                let started_at = time::instant_of(row[5], &jiff::tz::TimeZone::UTC).unwrap_or_default();
-                runs.extend(serde_json::from_str(&row[7].to_string()).ok().map(|report| Run { started_at, report }));
-            },
-        )?;
-        runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
-        runs.truncate(most);
-        Ok(runs)
+        let mut database = self.open(Access::Preview)?;
+        let condition = super::of_pipeline(database.dialect(), pipeline);
+        read(&mut *database, &|_| condition.clone(), most)
     }
+
+    /// The runs that say how each pipeline into this target stands, newest first: its oldest, and its latest `each`
+    /// of every kind, failed or not and full or not.
+    pub fn latest_runs(&self, each: usize) -> Result<Vec<Run>> {
+        let is_telling = |table: &str| {
+            let kind = "status, case when result like '%\"full\":true%' then 1 else 0 end";
+            format!(
+                "run_id in (select run_id from (select run_id, \
+                    row_number() over (partition by pipeline_id, {kind} order by run_number desc) as from_last, \
+                    row_number() over (partition by pipeline_id order by run_number) as from_first \
+                from {table}) as q where from_last <= {each} or from_first = 1)"
+            )
+        };
+        read(&mut *self.open(Access::Preview)?, &is_telling, i32::MAX as usize)
+    }
+}
+
+fn read(database: &mut dyn Database, condition: &dyn Fn(&str) -> String, most: usize) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    super::read_all(database, &TABLE, condition, "started_at desc, run_number desc", most, &mut |row| {
+        let started_at = time::instant_of(row[5], &jiff::tz::TimeZone::UTC).unwrap_or_default();
+        runs.extend(serde_json::from_str(&row[7].to_string()).ok().map(|report| Run { started_at, report }));
+    })?;
+    runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
+    runs.truncate(most);
+    Ok(runs)
 }
