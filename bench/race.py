@@ -31,7 +31,11 @@ SCENARIOS = [
     ("changed", "upsert", ["update", "append_half"]),
     ("cursor", "cursor", ["update", "append_half"]),
     ("tiny", "insert", []),
+    ("view", "upsert", ["update", "append_half"]),
+    ("replace", "replace", ["update", "delete"]),
+    ("verify", "verify", []),
 ]
+UNSUPPORTED = 77  # the exit code of a peer that has no such mode
 SETTINGS = "-c listen_addresses=127.0.0.1 -c shared_buffers=2GB -c max_wal_size=8GB -c autovacuum=off"
 
 
@@ -59,6 +63,22 @@ def postgres() -> Iterator[str]:
             call("pg_ctl", "-m", "immediate", "stop")
 
 
+def psql(url: str, script: str) -> str:
+    command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", url]
+    env = os.environ | {"PGOPTIONS": "-c client_min_messages=warning"}
+    return subprocess.check_output(command, input=script, text=True, env=env).strip()
+
+
+def measure(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Runs a command, and returns wall seconds and peak megabytes."""
+    with tempfile.NamedTemporaryFile() as peak:
+        start = time.perf_counter()
+        subprocess.run(
+            ["/usr/bin/time", "-o", peak.name, "-f", "%M", *command], env=env, check=True, stdout=subprocess.DEVNULL
+        )
+        return time.perf_counter() - start, int(peak.read()) / 1024
+
+
 class Race:
     def __init__(self, url: str, workload: dict[str, Any], work: Path) -> None:
         self.url, self.workload, self.work = url, workload, work
@@ -66,9 +86,7 @@ class Race:
         self.key = ", ".join(workload["key"])
 
     def sql(self, database: str, script: str) -> str:
-        command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", f"{self.url}/{database}"]
-        env = os.environ | {"PGOPTIONS": "-c client_min_messages=warning"}
-        return subprocess.check_output(command, input=script, text=True, env=env).strip()
+        return psql(f"{self.url}/{database}", script)
 
     def make_templates(self) -> None:
         """The views `<table>_v` hold the right answer, and serve peers that cannot transform."""
@@ -88,6 +106,7 @@ class Race:
             create table tiny (like {table} including all);
             insert into tiny select * from {table} order by {self.key} limit 91;
             create view {table}_v as select {mapped} from {table};
+            create view {table}_plain as select * from {table};
             create view tiny_v as select {mapped} from tiny;
             create extension pg_prewarm; vacuum (freeze, analyze)""",
         )
@@ -104,12 +123,16 @@ class Race:
             create table tiny (like {table} including all); create extension pg_prewarm""",
         )
 
-    def run(self, peer: str, table: str, mode: str, watermark: str, timed: bool = True) -> tuple[float, float]:
-        """Returns wall seconds and peak megabytes."""
+    def run(
+        self, peer: str, scenario: str, mode: str, watermark: str, timed: bool = True
+    ) -> tuple[float, float] | None:
+        """Returns wall seconds and peak megabytes, if the peer has the mode."""
+        table = "tiny" if scenario == "tiny" else self.table
         env = os.environ | {
             "SRC_URL": f"{self.url}/src",
             "DW_URL": f"{self.url}/dw",
             "TABLE": table,
+            "SOURCE": f"{table}_plain" if scenario == "view" else table,
             "MODE": mode,
             "KEY": ",".join(self.workload["key"]),
             "DERIVED": json.dumps(self.workload["derived"]),
@@ -119,14 +142,12 @@ class Race:
             "TIMED": str(int(timed)),
             "PGTZ": "UTC",
         }
-        start = time.perf_counter()
-        subprocess.run(
-            ["/usr/bin/time", "-o", self.work / "peak", "-f", "%M", peer],
-            env=env,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        return time.perf_counter() - start, int((self.work / "peak").read_text()) / 1024
+        try:
+            return measure([peer], env)
+        except subprocess.CalledProcessError as error:
+            if error.returncode == UNSUPPORTED:
+                return None
+            raise
 
     def life(self, peer: str, wanted: list[str]) -> Iterator[tuple[str, float, float]]:
         for name, template in (("src", "source_template"), ("dw", "target_template")):
@@ -141,19 +162,20 @@ class Race:
                 continue
             table = "tiny" if name == "tiny" else self.table
             watermark = self.sql("src", f"select max(updated_at) at time zone 'UTC' || '+00' from {table}")
-            if name in ("changed", "cursor", "tiny"):  # the run before this one, in the same mode
-                self.run(peer, table, mode, watermark, timed=False)
+            if name in ("changed", "cursor", "tiny", "view", "replace"):  # the run before this one, in the same mode
+                self.run(peer, name, mode, watermark, timed=False)
             for change in changes:
                 self.sql("src", f"\\set n {number}\n{self.workload[change]}; analyze {table}")
             self.sql("src", warm)
             self.sql("dw", warm)
-            seconds, megabytes = self.run(peer, table, mode, watermark)
+            figures = self.run(peer, name, mode, watermark)
             digest = f"select count(*), sum(hashtextextended(row({self.columns})::text, 0)) from {table}"
             if self.sql("dw", digest) != self.sql("src", digest + "_v"):
                 raise SystemExit(f"{peer} left a wrong target in scenario '{name}'")
             if name == "first":
                 self.sql("dw", f"vacuum (freeze, analyze) {table}")
-            yield name, seconds, megabytes
+            if figures:
+                yield name, *figures
 
 
 def main() -> None:

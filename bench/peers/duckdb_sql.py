@@ -17,7 +17,8 @@ db.execute(f"""load '{folder}/postgres_scanner.duckdb_extension';
 derived = json.loads(env["DERIVED"])
 names = db.sql(f"from dw.{table} limit 0").columns
 selected = ", ".join(f"{derived[name]['sql']} as {name}" if name in derived else name for name in names)
-mapped = f"select {selected} from src.{table}"
+mapped = f"select {selected} from src.{env['SOURCE']}"
+values = [name for name in names if name not in key.split(",")]
 
 if mode == "load":
     db.execute(f"insert into dw.{table} {mapped}")
@@ -29,8 +30,13 @@ elif mode == "insert":  # keys first, then only the span that holds the new rows
         db.execute(
             f"insert into dw.{table} {mapped} semi join new using ({key}) where {lead} between '{low}' and '{high}'"
         )
+elif mode == "verify":
+    row = f"hash({', '.join(values)})"
+    sides = (
+        f"(select {key}, {row} h from ({mapped})) s full join (select {key}, {row} h from dw.{table}) t using ({key})"
+    )
+    assert db.sql(f"select count(*) from {sides} where s.h is distinct from t.h").fetchall() == [(0,)]
 else:
-    values = [name for name in names if name not in key.split(",")]
     if mode == "cursor":
         delta = f"{mapped} where updated_at > timestamptz '{env['WATERMARK']}'"
     else:
@@ -38,7 +44,12 @@ else:
         delta = f"""select s.* exclude h from (select *, {row} h from ({mapped})) s
             anti join (select {key}, {row} h from dw.{table}) t using ({key}, h)"""
     assignments = ", ".join(f"{name} = excluded.{name}" for name in values)
-    db.execute(f"""create table delta as {delta}; begin;
+    removal = ""
+    if mode == "replace":
+        gone = db.sql(f"select {key} from dw.{table} anti join src.{table} using ({key})").fetchall()
+        listed = ", ".join(f"({', '.join(map(str, parts))})" for parts in gone)
+        removal = f"call postgres_execute('dw', 'delete from {table} where ({key}) in ({listed})');" if gone else ""
+    db.execute(f"""create table delta as {delta}; begin; {removal}
         call postgres_execute('dw', 'create unlogged table stage (like {table})'); call pg_clear_cache();
         insert into dw.stage from delta;
         call postgres_execute('dw', 'insert into {table} select * from stage order by {key}

@@ -49,6 +49,12 @@ pub struct Table {
 }
 
 impl Table {
+    /// Whether no two rows can agree in all of these columns.
+    pub fn is_unique_on<'a>(&self, columns: impl IntoIterator<Item = &'a Column> + Clone) -> bool {
+        let is_among = |&own: &usize| columns.clone().into_iter().any(|column| column.name == self.columns[own].name);
+        self.unique_keys.iter().any(|unique| unique.iter().all(is_among))
+    }
+
     /// A table with no keys or indexes.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
         Self {

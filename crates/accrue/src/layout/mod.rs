@@ -312,9 +312,7 @@ impl Layout {
 
     /// Whether the target refuses a second row with one key.
     pub fn is_key_enforced(&self) -> bool {
-        let is_in_key =
-            |&column: &usize| self.columns(&self.key).iter().any(|key| key.name == self.table.columns[column].name);
-        self.table.unique_keys.iter().any(|unique| unique.iter().all(is_in_key))
+        self.table.is_unique_on(self.columns(&self.key))
     }
 
     pub fn is_key_indexed(&self) -> bool {

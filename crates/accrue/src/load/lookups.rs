@@ -75,43 +75,48 @@ fn has_key(steps: &Steps<'_>, lookup: &Lookup, member: &str, row: &str) -> Strin
 }
 
 /// A dimension with one row for each key, or for each key and time, and the condition that joins `row` to it.
-fn join(steps: &Steps<'_>, lookup: &Lookup, member: &str, row: &str) -> (String, String) {
+/// With `among`, a table of a few rows, only the members that those name are wanted.
+fn join(steps: &Steps<'_>, lookup: &Lookup, member: &str, row: &str, among: Option<&str>) -> (String, String) {
     let (dialect, dimension) = (steps.dialect, &lookup.dimension);
     let (table, surrogate) = (dialect.table(&dimension.table.name), steps.name("", &dimension.surrogate));
-    let (key, has_key) = (list(&dimension.key, |column| steps.name("", column)), has_key(steps, lookup, member, row));
+    let (key, is_member) = (list(&dimension.key, |column| steps.name("", column)), has_key(steps, lookup, member, row));
+    let members = match among {
+        Some(rows) => {
+            format!("{table} as m where exists (select 1 from {rows} as w where {})", has_key(steps, lookup, "m", "w"))
+        }
+        None => table.clone(),
+    };
     let instant =
         |sql: String, column: &Column| dialect.instant(&Operand { sql, column }, steps.layout.clock.zone_name());
-    match (&dimension.versions, lookup.as_of) {
+    let (relation, condition) = match (&dimension.versions, lookup.as_of) {
         (Some([from, to]), Some(as_of)) => {
             // The first version also stands for all the time before it.
             let [since, until] = [from, to].map(|column| instant(steps.name("", column), column));
-            let since = format!(
-                "case when row_number() over (partition by {key} order by {since}, {surrogate}) > 1 then {since} end"
-            );
-            let versions =
-                format!("(select {surrogate}, {key}, {since} as _accrue_since, {until} as _accrue_until from {table})");
+            let is_later = format!("row_number() over (partition by {key} order by {since}, {surrogate}) > 1");
+            let span = format!("case when {is_later} then {since} end as _accrue_since, {until} as _accrue_until");
             let as_of = &steps.layout.fields[as_of].column;
             let (given, at) = (steps.name(row, as_of), instant(steps.name(row, as_of), as_of));
             let has_begun =
                 format!("({member}._accrue_since is null or {given} is null or {at} >= {member}._accrue_since)");
+            let goes_on = format!("({member}._accrue_until is null or {at} < {member}._accrue_until)");
             (
-                format!("{versions} as {member}"),
-                format!(
-                    "{has_key} and {has_begun} and ({member}._accrue_until is null or {at} < {member}._accrue_until)"
-                ),
+                format!("(select {surrogate}, {key}, {span} from {members})"),
+                format!("{is_member} and {has_begun} and {goes_on}"),
             )
         }
-        (Some([_, to]), None) => {
-            (format!("{table} as {member}"), format!("{has_key} and {} is null", steps.name(member, to)))
-        }
+        (Some([_, to]), None) => (table, format!("{is_member} and {} is null", steps.name(member, to))),
+        (None, _) if dimension.table.is_unique_on(&dimension.key) => (table, is_member),
         (None, _) => {
-            let is_in_key =
-                |&column: &usize| dimension.key.iter().any(|key| key.name == dimension.table.columns[column].name);
-            let is_unique = dimension.table.unique_keys.iter().any(|unique| unique.iter().all(is_in_key));
-            let one_each = || format!("(select min({surrogate}) as {surrogate}, {key} from {table} group by {key})");
-            (format!("{} as {member}", if is_unique { table.clone() } else { one_each() }), has_key)
+            (format!("(select min({surrogate}) as {surrogate}, {key} from {members} group by {key})"), is_member)
         }
-    }
+    };
+    (format!("{relation} as {member}"), condition)
+}
+
+/// As [`join`], for a staged row.
+fn join_staged(steps: &Steps<'_>, lookup: &Lookup, member: &str, row: &str) -> (String, String) {
+    let is_few = lookup.dimension.table.estimate.is_none_or(|members| steps.staged < members) && steps.staged < 100_000;
+    join(steps, lookup, member, row, is_few.then(|| steps.dialect.stage()))
 }
 
 /// A query for `rows` with a column more for each lookup.
@@ -119,7 +124,7 @@ pub fn resolved(steps: &Steps<'_>, rows: &str) -> String {
     let (mut columns, mut joins) = (String::new(), String::new());
     for (n, lookup) in steps.layout.lookups.iter().enumerate() {
         let member = format!("d{n}");
-        let (dimension, condition) = join(steps, lookup, &member, "r");
+        let (dimension, condition) = join_staged(steps, lookup, &member, "r");
         columns += &format!(
             ", coalesce({}, {}) as {}",
             steps.name(&member, &lookup.dimension.surrogate),
@@ -131,9 +136,9 @@ pub fn resolved(steps: &Steps<'_>, rows: &str) -> String {
     format!("select r.*{columns} from {rows} as r{joins}")
 }
 
-/// Holds for a row, known as `t`, that has no match.
+/// Holds for a staged row, known as `t`, that has no match.
 pub fn is_unmatched(steps: &Steps<'_>, lookup: &Lookup) -> String {
-    let (dimension, condition) = join(steps, lookup, "d", "t");
+    let (dimension, condition) = join_staged(steps, lookup, "d", "t");
     format!("not exists (select 1 from {dimension} where {condition})")
 }
 
@@ -171,33 +176,36 @@ pub fn refreshed(steps: &Steps<'_>, lookup: &Lookup) -> String {
 }
 
 /// The steps that look up again, from their own columns, the target rows for which `condition` holds.
-/// Each comes with a condition for the rows that it changes.
-pub fn relink(steps: &Steps<'_>, relinks: Relinks, condition: &str) -> Vec<(Step, String)> {
-    let (layout, dialect, mut all) = (steps.layout, steps.dialect, Vec::new());
+pub fn relink(steps: &Steps<'_>, relinks: Relinks, condition: &str) -> Vec<Step> {
+    let (layout, relation, mut all) = (steps.layout, steps.relation, Vec::new());
     for lookup in layout.lookups.iter().filter(|lookup| relinks != Relinks::None && lookup.is_repeatable(layout)) {
-        let (name, own) = (steps.name("", &lookup.column), steps.name("t", &lookup.column));
-        let may_change =
-            if relinks == Relinks::All { is_other_member(steps, lookup, "t") } else { is_missing(steps, lookup) };
-        let (dimension, matches) = join(steps, lookup, "d", "t");
-        let found = steps.name("d", &lookup.dimension.surrogate);
-        let is_outdated = format!("{matches} and {} and {may_change} and {condition}", dialect.differ(&own, &found));
-        let mut add = |statement: String, changes: String| {
-            all.push((
-                Step { effect: Effect::Update, from: format!("{} as t where {changes}", steps.relation), statement },
-                changes,
-            ));
-        };
-        add(
-            dialect.update(&layout.target(), &[(name.clone(), found)], Some(&dimension), &is_outdated),
-            format!("exists (select 1 from {dimension} where {is_outdated})"),
-        );
-        if let Some(key) = lookup.missing.map(|key| key.to_string()) {
-            let is_orphan = format!(
-                "{} and {may_change} and {} and {condition}",
-                dialect.differ(&own, &key),
-                is_unmatched(steps, lookup)
+        let mut set = |key: String, from: Option<&str>, condition: String| {
+            let condition = format!("{} and {condition}", steps.dialect.differ(&steps.name("t", &lookup.column), &key));
+            let statement =
+                steps.dialect.update(&layout.target(), &[(steps.name("", &lookup.column), key)], from, &condition);
+            let from = format!(
+                "{relation} as t{} where {condition}",
+                from.map(|from| format!(", {from}")).unwrap_or_default()
             );
-            add(dialect.update(&layout.target(), &[(name, key)], None, &is_orphan), is_orphan);
+            all.push(Step { effect: Effect::Update, from, statement });
+        };
+        let unresolved = format!("(select * from {relation} as t where {})", is_missing(steps, lookup));
+        let (among, may_change) = match relinks {
+            Relinks::All => (None, is_other_member(steps, lookup, "t")),
+            _ => (Some(unresolved.as_str()), is_missing(steps, lookup)),
+        };
+        let (dimension, matches) = join(steps, lookup, "d", "t", among);
+        set(
+            steps.name("d", &lookup.dimension.surrogate),
+            Some(&dimension),
+            format!("{matches} and {may_change} and {condition}"),
+        );
+        if let Some(key) = lookup.missing {
+            set(
+                key.to_string(),
+                None,
+                format!("{may_change} and not exists (select 1 from {dimension} where {matches}) and {condition}"),
+            );
         }
     }
     all

@@ -40,11 +40,13 @@ pub struct Steps<'a> {
     /// The target as something to read from.
     pub relation: &'a str,
     stage: &'static str,
+    /// How many rows the stage has.
+    pub staged: u64,
 }
 
 impl<'a> Steps<'a> {
     pub fn new(layout: &'a Layout, relation: &'a str) -> Self {
-        Self { layout, dialect: layout.dialect, relation, stage: layout.dialect.stage() }
+        Self { layout, dialect: layout.dialect, relation, stage: layout.dialect.stage(), staged: 0 }
     }
 
     pub fn name(&self, alias: &str, column: &Column) -> String {

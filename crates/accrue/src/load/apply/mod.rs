@@ -8,11 +8,11 @@ use super::Load;
 use super::failpoint::failpoint;
 use super::lookups::{self, Relinks};
 use super::memory::Written;
-use super::steps::{Effect, Step, Steps};
+use super::steps::Steps;
 use super::transfer::Moved;
 use crate::changes::periods::Periods;
 use crate::changes::{self, Changes, Gone, Note, Spool};
-use crate::connectors::{Database, all_of, any_of};
+use crate::connectors::{Database, all_of, any_of, list};
 use crate::layout::Layout;
 use crate::state::Store;
 use crate::types::time;
@@ -100,6 +100,7 @@ impl<'a> Apply<'a> {
         let layout = self.layout;
         let has_stage = moved.is_some();
         let moved = moved.unwrap_or_default();
+        self.steps.staged = moved.rows;
         self.count_moved(changes, &moved);
         let is_young = changes::cut(layout, "t").zip(oldest.as_deref().and_then(time::parse)).map_or(
             "1 = 1".to_owned(),
@@ -209,29 +210,28 @@ impl<'a> Apply<'a> {
     fn relink(&mut self, database: &mut dyn Database, relinks: Relinks, has_stage: bool) -> Result<()> {
         let is_unstaged =
             if has_stage && !self.layout.key.is_empty() { self.steps.is_unstaged(false) } else { "1 = 1".to_owned() };
-        let (steps, conditions): (Vec<Step>, Vec<String>) =
-            lookups::relink(&self.steps, relinks, &is_unstaged).into_iter().unzip();
+        let (layout, steps) = (self.layout, lookups::relink(&self.steps, relinks, &is_unstaged));
         if steps.is_empty() {
             return Ok(());
         }
-        // A row counts once, however many of its lookups change.
-        let from = format!("{} as t where {}", self.steps.relation, any_of(conditions));
-        let all = Step { effect: Effect::Update, from, statement: String::new() };
-        let rows = database.count(&all.from)?;
+        // A row with a key counts once, however many of its lookups change.
+        let key = list(layout.operands("t", &layout.key), |operand| operand.sql);
+        let (key, union) = if key.is_empty() { ("1 as one", " union all ") } else { (key.as_str(), " union ") };
+        let each: Vec<String> = steps.iter().map(|step| format!("select {key} from {}", step.from)).collect();
+        let rows = database.count(&format!("({}) as relinked", each.join(union)))?;
         self.report.counts.rows_updated += rows;
         if self.action == Action::Verify {
             self.report.counts.rows_different += rows;
         }
-        if rows == 0 {
-            return Ok(());
+        for step in steps.iter().filter(|_| rows > 0) {
+            if let Some(cut) = changes::cut(layout, "t") {
+                self.written.periods.extend(cut.periods(database, &step.from)?);
+            }
+            if self.action == Action::Run {
+                database.execute(&step.statement)?;
+            }
         }
-        if let Some(cut) = changes::cut(self.layout, "t") {
-            self.written.periods.extend(cut.periods(database, &all.from)?);
-        }
-        steps
-            .iter()
-            .filter(|_| self.action == Action::Run)
-            .try_for_each(|step| database.execute(&step.statement).map(drop))
+        Ok(())
     }
 
     pub fn finish(mut self, database: &mut dyn Database, changes: &Changes) -> Result<(Report, Written)> {
