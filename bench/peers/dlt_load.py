@@ -16,9 +16,10 @@ from dlt.sources.sql_database import sql_table
 
 env = os.environ
 table, mode = env["TABLE"], env["MODE"]
-if (
-    mode == "cursor" and env["TIMED"] == "0"
-):  # its Parquet path fails on an empty read, and WATERMARK stands in for state
+if mode == "verify":
+    raise SystemExit(77)
+# Its Parquet path fails on an empty read, so WATERMARK stands in for the cursor's state. Replace keeps none.
+if mode in ("cursor", "replace") and env["TIMED"] == "0":
     raise SystemExit
 since = datetime.datetime.fromisoformat(env["WATERMARK"])
 rows = sql_table(
@@ -44,7 +45,7 @@ dlt.pipeline(
 ).run(
     rows,
     table_name=table,
-    write_disposition="append" if mode == "load" else {"disposition": "merge", "strategy": strategy},
+    write_disposition={"load": "append", "replace": "replace"}.get(mode, {"disposition": "merge", "strategy": strategy}),
     primary_key=env["KEY"].split(","),
     loader_file_format="parquet",
 )

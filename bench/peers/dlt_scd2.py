@@ -7,7 +7,7 @@ os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",
     "RUNTIME__LOG_LEVEL": "ERROR",
     "DATA_WRITER__DISABLE_COMPRESSION": "true",
-    "DATA_WRITER__FILE_MAX_ITEMS": "500000",
+    "DATA_WRITER__FILE_MAX_ITEMS": "750000",
 }
 import dlt
 from dlt.sources.sql_database import sql_table
