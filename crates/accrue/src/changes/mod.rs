@@ -22,6 +22,7 @@ pub use census::source_hash;
 pub use keys::{KeySet, Picks, RowHasher};
 pub use ledger::Ledger;
 pub use spool::Spool;
+pub use tally::ByHash;
 
 use self::periods::{Cut, Periods};
 use crate::connectors::{Database, Mark};

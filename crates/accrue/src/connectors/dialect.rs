@@ -110,6 +110,11 @@ pub trait Dialect: Sync {
         format!("{query} limit {rows}")
     }
 
+    /// As [`limit`](Self::limit), without leading the planner to count on finding those rows early.
+    fn limit_join(&self, query: &str, rows: usize) -> String {
+        self.limit(query, rows)
+    }
+
     /// The number of a row in the order in which it comes.
     fn row_number(&self) -> &'static str {
         "row_number() over ()"

@@ -213,8 +213,29 @@ impl dyn Database + '_ {
     /// Streams `operands` of the rows of `from`.
     pub fn select(&mut self, operands: &[Operand<'_>], from: &str, most: Option<usize>, each: Sink<'_>) -> Result<()> {
         let dialect = self.dialect();
-        let query = format!("select {} from {from}", list(operands, |operand| dialect.select(operand)));
+        self.select_as(
+            operands,
+            from,
+            |query| most.map_or_else(|| query.to_owned(), |rows| dialect.limit(query, rows)),
+            each,
+        )
+    }
+
+    /// Streams `operands` of the first rows of a join, which may well have none.
+    pub fn sample(&mut self, operands: &[Operand<'_>], from: &str, rows: usize, each: Sink<'_>) -> Result<()> {
+        let dialect = self.dialect();
+        self.select_as(operands, from, |query| dialect.limit_join(query, rows), each)
+    }
+
+    fn select_as(
+        &mut self,
+        operands: &[Operand<'_>],
+        from: &str,
+        shape: impl Fn(&str) -> String,
+        each: Sink<'_>,
+    ) -> Result<()> {
+        let query = format!("select {} from {from}", list(operands, |operand| self.dialect().select(operand)));
         let columns: Vec<Column> = operands.iter().map(|operand| operand.column.clone()).collect();
-        self.read(&most.map_or_else(|| query.clone(), |rows| dialect.limit(&query, rows)), &columns, each)
+        self.read(&shape(&query), &columns, each)
     }
 }

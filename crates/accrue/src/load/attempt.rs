@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::apply::Apply;
 use super::failpoint::failpoint;
+use super::members::Members;
 use super::memory::Memory;
 use super::transfer::Transfer;
 use super::{Load, lookups};
@@ -213,11 +214,12 @@ impl<'a> Attempt<'a> {
             && !is_inside
             && !shares_file
             && Transfer::can_be_direct(layout, &changes, target_is_empty);
-        tactics.took_shortcut = is_direct || is_inside;
+        let members = if is_direct { Members::read_all(target, layout)? } else { None };
+        tactics.took_shortcut = members.is_some() || is_inside;
         let mut transfer = Transfer { load, layout, source, target_is_empty, inside };
-        if is_direct {
+        if let Some(members) = members {
             apply.empty_target(target, &mut changes)?;
-            let moved = transfer.fill_target(target, &mut changes)?;
+            let moved = transfer.fill_target(target, &mut changes, &members)?;
             failpoint("transferred")?;
             source.end()?;
             apply.after_direct(target, &mut changes, moved)?;

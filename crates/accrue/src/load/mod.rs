@@ -5,6 +5,7 @@ mod attempt;
 mod bad_rows;
 mod failpoint;
 mod lookups;
+mod members;
 mod memory;
 mod steps;
 mod transfer;

@@ -7,6 +7,7 @@ use arrow::array::{Int64Array, StringArray};
 
 use super::Load;
 use super::bad_rows::{self, BadRow};
+use super::members::Members;
 use super::steps::{FAULT, RANK, ROW, SAMPLE};
 use crate::changes::{self, Changes, Gone, KeySet, Note, RowHasher, Selection};
 use crate::connectors::{Database, Sink, any_of, list};
@@ -94,7 +95,7 @@ impl Transfer<'_> {
             _ => false,
         };
         are_new
-            && layout.lookups.is_empty()
+            && (target_is_empty || layout.lookups.is_empty())
             && layout.fields.iter().all(is_plain)
             && !matches!(changes.selection, Selection::Nothing)
     }
@@ -112,12 +113,21 @@ impl Transfer<'_> {
     }
 
     /// Writes straight into the target. Fails with a conflict if the rows need the stage after all.
-    pub fn fill_target(&mut self, target: &mut dyn Database, changes: &mut Changes) -> Result<Moved> {
+    pub fn fill_target(
+        &mut self,
+        target: &mut dyn Database,
+        changes: &mut Changes,
+        members: &[Members<'_>],
+    ) -> Result<Moved> {
         let layout = self.layout;
-        let columns: Vec<Column> = layout.fields.iter().map(|field| field.column.clone()).collect();
-        let mut sample = Vec::new();
-        let prepare = |rows: Batch, _: u64| {
-            if !rows.faults.is_empty() {
+        let columns: Vec<Column> = layout.written().into_iter().cloned().collect();
+        let (written, mut sample) = (layout.fields_where(|role| role != Role::Helper), Vec::new());
+        let prepare = |mapped: Batch, _: u64| {
+            let (mut rows, mut fits) = (mapped.project(&written), mapped.faults.is_empty());
+            for members in members {
+                fits &= members.look_up(&mapped, &mut rows)?;
+            }
+            if !fits {
                 return Err(Error::new(ErrorKind::Conflict, "a row does not fit"));
             }
             if sample.len() < SAMPLE {

@@ -140,6 +140,12 @@ fn a_fact_keeps_the_version_of_its_time(w: &World) {
     for (table, keys) in [("dated", "1; 2; 1; 2"), ("slim", "1; 2; 1; 2"), ("undated", "1; 2; 2; 2")] {
         w.target.holds(&format!("select sk from {table} order by id"), keys);
     }
+    // A first load finds its members in another way.
+    w.target.run("drop table dated; drop table slim; drop table undated");
+    w.accrue("run").exits(0);
+    for (table, keys) in [("dated", "1; 2; 1; 2"), ("slim", "1; 2; 1; 2"), ("undated", "2; 2; 2; 2")] {
+        w.target.holds(&format!("select sk from {table} order by id"), keys);
+    }
 }
 
 fn a_late_member_is_resolved(w: &World) {

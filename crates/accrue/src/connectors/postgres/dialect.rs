@@ -54,6 +54,11 @@ impl Dialect for Sql {
         }
     }
 
+    /// Under a limit the planner picks nested loops, which take quadratic time when no row matches.
+    fn limit_join(&self, query: &str, rows: usize) -> String {
+        format!("with joined as materialized ({query}) select * from joined limit {rows}")
+    }
+
     fn select(&self, operand: &Operand<'_>) -> String {
         match (operand.column.ty, operand.column.base.as_str()) {
             (Type::Other, _) => format!("({})::text", operand.sql),

@@ -80,7 +80,7 @@ impl Apply<'_> {
         }
         let mut read = |alias: &str| {
             let (operands, mut rows) = (layout.dialect.operands(alias, columns.iter().copied()), Vec::new());
-            database.select(&operands, &from, Some(SAMPLE), &mut |batch| {
+            database.sample(&operands, &from, SAMPLE, &mut |batch| {
                 rows.extend(batch.to_json(columns.iter().copied(), SAMPLE));
                 Ok(())
             })?;
