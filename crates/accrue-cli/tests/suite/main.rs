@@ -14,6 +14,7 @@ mod commands;
 mod conformance;
 mod engines;
 mod expressions;
+mod northwind;
 mod postgres;
 mod project;
 mod serve;
@@ -44,6 +45,7 @@ fn main() -> std::process::ExitCode {
         if let Some(variable) = engine.variable.filter(|_| !engine.is_available()) {
             eprintln!("skipping the tests of {}, because {variable} is not set", engine.name);
         }
+        all.extend(trials(northwind::CASES, &POSTGRES, engine));
         let mut routes = vec![(*engine, *engine)];
         routes
             .extend([(*engine, &POSTGRES), (&POSTGRES, *engine)].into_iter().filter(|(from, to)| from.name != to.name));
@@ -55,6 +57,7 @@ fn main() -> std::process::ExitCode {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
+    all.extend(trials(northwind::example::CASES, &POSTGRES, &POSTGRES));
     all.extend(serve::ALL.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
     all.extend(ENGINES.iter().flat_map(|engine| trials(serve::targets::CASES, &SQLITE, engine)));
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
