@@ -6,6 +6,7 @@ mod connectors;
 mod control;
 mod error;
 mod expr;
+mod files;
 mod inspect;
 mod layout;
 mod load;
@@ -18,6 +19,8 @@ mod source;
 mod state;
 mod types;
 
+/// The version of Arrow in which [`Project::with_batches`] takes rows.
+pub use arrow;
 pub use connectors::{Connection, without_password};
 pub use control::{Control, Event, Phase};
 pub use error::{Error, ErrorKind, Result};

@@ -14,6 +14,7 @@ mod commands;
 mod conformance;
 mod engines;
 mod expressions;
+mod frames;
 mod northwind;
 mod postgres;
 mod project;
@@ -53,7 +54,7 @@ fn main() -> std::process::ExitCode {
             all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, from, to)));
         }
     }
-    for cases in [commands::CASES, expressions::CASES, project::CASES, sqlite::CASES] {
+    for cases in [commands::CASES, expressions::CASES, frames::CASES, project::CASES, sqlite::CASES] {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));

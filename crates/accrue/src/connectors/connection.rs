@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Access, Database, ENGINES, Engine, Url};
+use crate::files::{self, Frame};
 use crate::problem::problem;
 use crate::{Error, Problem, Result};
 
@@ -20,6 +21,7 @@ enum Place {
     /// With the text as it was written, by which two connections are compared.
     Server(Box<Url>, String),
     File(PathBuf),
+    Memory(Arc<Frame>),
 }
 
 impl Connection {
@@ -65,6 +67,19 @@ impl Connection {
         }
     }
 
+    pub(crate) fn in_memory(frame: Frame) -> Self {
+        Self { engine: &files::ENGINE, place: Place::Memory(Arc::new(frame)) }
+    }
+
+    pub(crate) fn frame(&self) -> Option<Arc<Frame>> {
+        if let Place::Memory(frame) = &self.place { Some(frame.clone()) } else { None }
+    }
+
+    /// Whether it is a file of rows, such as a CSV, or rows in memory, and not a database.
+    pub fn is_flat(&self) -> bool {
+        self.engine.schemes == files::ENGINE.schemes
+    }
+
     pub(crate) fn url(&self) -> Option<&Url> {
         if let Place::Server(url, _) = &self.place { Some(url) } else { None }
     }
@@ -107,6 +122,7 @@ impl fmt::Display for Connection {
         match &self.place {
             Place::Server(url, _) => url.fmt(f),
             Place::File(path) => path.display().fmt(f),
+            Place::Memory(_) => f.write_str("the frame"),
         }
     }
 }

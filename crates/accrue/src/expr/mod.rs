@@ -161,12 +161,12 @@ impl Formula {
 }
 
 /// Arrow's cast, made to fail where by default it gives NULL.
-fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, arrow::error::ArrowError> {
+pub fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, arrow::error::ArrowError> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
 }
 
 /// The type for what DataFusion returns, if a database can store it.
-fn type_of(arrow: &DataType) -> Option<Type> {
+pub fn type_of(arrow: &DataType) -> Option<Type> {
     Some(match arrow {
         DataType::Boolean => Type::Bool,
         DataType::Int8 | DataType::Int16 | DataType::UInt8 => Type::INT16,

@@ -12,7 +12,7 @@ use crate::changes::{self, Changes, Gone, Selection, Survey};
 use crate::connectors::{Access, Database};
 use crate::control::Interrupt;
 use crate::layout::{Binding, Found, Layout, Mapper, find_target};
-use crate::source::{Read, Source, SqlSource};
+use crate::source::{FlatSource, Read, Source, SqlSource};
 use crate::state::{State, Store};
 use crate::types::{Value, time};
 use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Problem, Report, Result};
@@ -36,12 +36,12 @@ impl Tactics {
 
 pub struct Attempt<'a> {
     load: &'a Load<'a>,
-    source: SqlSource,
+    source: Box<dyn Source>,
     /// What is wrong with the source, to be reported with what is wrong with the rest.
     problems: Vec<Problem>,
     target: Box<dyn Database>,
     access: Access,
-    _interrupts: [Arc<Interrupt>; 2],
+    _interrupts: [Option<Arc<Interrupt>>; 2],
 }
 
 /// A pipeline as it stands against its target.
@@ -59,13 +59,19 @@ impl<'a> Attempt<'a> {
         let watch = |database: &dyn Database| {
             let interrupt = database.interrupt();
             load.progress.control.watch(&interrupt);
-            interrupt
+            Some(interrupt)
         };
         let ((source, from), (target, to)) = changes::both(
-            || {
+            || -> Result<(Box<dyn Source>, _)> {
+                if let Some(frame) = pipeline.from.frame() {
+                    return Ok((
+                        Box::new(FlatSource::open(frame, &pipeline.settings, &load.clock, &mut problems)?),
+                        None,
+                    ));
+                }
                 let database = load.pool.take(&pipeline.from, Access::Source)?;
                 let interrupt = watch(&*database);
-                Ok((SqlSource::open(database, &pipeline.name, &pipeline.settings, &mut problems)?, interrupt))
+                Ok((Box::new(SqlSource::open(database, &pipeline.name, &pipeline.settings, &mut problems)?), interrupt))
             },
             || load.pool.take(&pipeline.to, access).map(|database| (watch(&*database), database)).map(|(a, b)| (b, a)),
         )?;
@@ -97,7 +103,7 @@ impl<'a> Attempt<'a> {
             clock: &load.clock,
             state: state.as_ref().filter(|_| found.exists),
         };
-        let layout = Layout::bind(&binding, &mut self.source, &mut *self.target, &found, self.problems.clone())?;
+        let layout = Layout::bind(&binding, &mut *self.source, &mut *self.target, &found, self.problems.clone())?;
         Ok(Bound { found, store, state, layout })
     }
 
@@ -119,7 +125,9 @@ impl<'a> Attempt<'a> {
     fn release(mut self) -> Result<()> {
         self.source.end()?;
         self.target.rollback()?;
-        self.load.pool.give(&self.load.pipeline.from, Access::Source, self.source.database);
+        if let Some(database) = self.source.into_database() {
+            self.load.pool.give(&self.load.pipeline.from, Access::Source, database);
+        }
         self.load.pool.give(&self.load.pipeline.to, self.access, self.target);
         Ok(())
     }
@@ -176,15 +184,18 @@ impl<'a> Attempt<'a> {
     fn sync(&mut self, Bound { found, store, state, layout }: &Bound, tactics: &mut Tactics) -> Result<Report> {
         let (load, target) = (self.load, &mut *self.target);
         let (pipeline, options, is_run) = (load.pipeline, load.options, load.options.action == Action::Run);
-        let mut memory = Memory::new(load, layout, store, state.as_ref(), &self.source);
+        let mut memory = Memory::new(load, layout, store, state.as_ref(), &*self.source);
         let rejected = memory.recall(target)?;
         let relation = layout.readable(!is_run);
         let target_is_empty = !layout.exists || !target.any(&format!("{relation} as t"))?;
-        let inside = Transfer::inside(&self.source, layout)
+        let inside = self
+            .source
+            .sql()
+            .and_then(|source| Transfer::inside(source, layout))
             .filter(|_| pipeline.from == pipeline.to && !tactics.avoids_shortcuts);
 
         load.progress.phase(Phase::Comparing, None)?;
-        let (source, project, progress) = (&mut self.source, load.project.pipelines(), load.progress);
+        let (source, project, progress) = (&mut *self.source, load.project.pipelines(), load.progress);
         let (state, relation, is_inside) = (memory.trusted(), relation.as_str(), inside.is_some());
         let mut changes = Survey {
             source,
@@ -208,7 +219,8 @@ impl<'a> Attempt<'a> {
         }
 
         let mut apply = Apply::new(load, layout, store, relation);
-        let shares_file = target.readers_block_writers() && source.database.identity() == target.identity();
+        let shares_file = target.readers_block_writers()
+            && source.sql().is_some_and(|sql| sql.database.identity() == target.identity());
         let is_direct = is_run
             && !tactics.avoids_shortcuts
             && !is_inside

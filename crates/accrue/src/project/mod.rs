@@ -13,6 +13,8 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
@@ -25,6 +27,7 @@ pub(crate) use self::pipeline::unmapped_key;
 pub use self::schedule::Schedule;
 pub use self::settings::{Deletes, Every, Lookup, Mode, OnBadRow, Partition, Settings};
 use crate::connectors::{Access, Listed, Pool};
+use crate::files::Frame;
 use crate::names::{self, TableName};
 use crate::problem::problem;
 use crate::{Connection, Error, Problem, Result, Row};
@@ -66,7 +69,7 @@ impl Project {
         for (name, own) in &written.pipelines {
             let mut settings = written.defaults.clone();
             settings.extend(own.clone());
-            project.add(Some(name), &settings);
+            project.add(Some(name), &settings, None);
         }
         Ok(project)
     }
@@ -79,7 +82,17 @@ impl Project {
     /// A project of one pipeline, with this one's connections and, unless `timezone` is set, its zone. Without `from`
     /// and `to`, connections come from the `OLTP_` and `OLAP_` variables.
     #[must_use]
-    pub fn with_only(&self, mut settings: Row) -> Self {
+    pub fn with_only(&self, settings: Row) -> Self {
+        self.alone(settings, None)
+    }
+
+    /// As [`with_only`](Self::with_only), for a pipeline that reads Arrow record batches. `settings` need `into`.
+    #[must_use]
+    pub fn with_batches(&self, settings: Row, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        self.alone(settings, Some(Connection::in_memory(Frame { schema, batches })))
+    }
+
+    fn alone(&self, mut settings: Row, from: Option<Connection>) -> Self {
         let mut project = Self {
             pipelines: Vec::new(),
             problems: Vec::new(),
@@ -95,7 +108,7 @@ impl Project {
         if let Some(name) = settings.remove("timezone").as_ref().and_then(serde_json::Value::as_str) {
             project.zone = zone(name, &mut project.problems);
         }
-        project.add(None, &settings);
+        project.add(None, &settings, from);
         project
     }
 
@@ -115,16 +128,17 @@ impl Project {
         })
     }
 
-    fn add(&mut self, name: Option<&str>, given: &Row) {
+    fn add(&mut self, name: Option<&str>, given: &Row, source: Option<Connection>) {
         let mut problems: Vec<Problem> = Vec::new();
         let settings = Settings::read(given, &mut problems);
-        let [from, to] = [("from", &settings.from), ("to", &settings.to)].map(|(setting, text)| {
+        let mut connect = |setting: &str, text: &Option<settings::Secret>| {
             let missing =
                 || problem!(setting, "set {setting} to a URL, a path or a name in [connections]", setting = setting);
             let connection =
                 text.as_ref().ok_or_else(missing).and_then(|text| self.connect(&text.0, setting, name.is_some()));
             connection.map_err(|problem| problems.push(problem)).ok()
-        });
+        };
+        let (from, to) = (source.or_else(|| connect("from", &settings.from)), connect("to", &settings.to));
         if let (Some(from), Some(to)) = (from, to) {
             let written_as = name.map(str::to_owned);
             let mut pipeline = Pipeline {

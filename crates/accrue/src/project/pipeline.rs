@@ -68,6 +68,13 @@ impl Pipeline {
         let settings = &self.settings;
         let mode = settings.mode;
         match (&settings.table, &settings.query) {
+            (_, Some(_)) if self.from.is_flat() => {
+                problems.push(problem!("query", "query needs a database; use where and columns"));
+            }
+            _ if self.from.frame().is_some() && settings.into.is_none() => {
+                problems.push(problem!("into", "set into, to name the target table"));
+            }
+            _ if self.from.is_flat() => {}
             (None, None) => problems.push(problem!("table", "set table or query, to say what to read")),
             (Some(_), Some(_)) => problems.push(problem!("query", "set table or query, not both")),
             (None, Some(_)) if settings.into.is_none() && self.written_as.is_none() => {

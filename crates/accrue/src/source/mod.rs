@@ -1,11 +1,13 @@
 //! Where rows come from.
 
+mod flat;
 mod sql;
 
+pub use flat::FlatSource;
 pub use sql::SqlSource;
 
 use crate::Result;
-use crate::connectors::{Sink, Table};
+use crate::connectors::{Database, Sink, Table};
 
 /// What to read of a source. Batches hold `columns`, then `extras`, then the rank if there is one.
 #[derive(Clone, Copy, Default)]
@@ -31,13 +33,24 @@ pub trait Source: Send {
     fn is_ordered(&self) -> bool;
 
     /// Fixes the rows that every later read gives.
-    fn begin(&mut self) -> Result<()>;
+    fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn read(&mut self, read: Read<'_>, each: Sink<'_>) -> Result<()>;
 
     /// Lets go of what `begin` holds.
-    fn end(&mut self) -> Result<()>;
+    fn end(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// The source as a database, to which work can be pushed down.
-    fn sql(&mut self) -> Option<&mut SqlSource>;
+    fn sql(&mut self) -> Option<&mut SqlSource> {
+        None
+    }
+
+    /// Its connection, to be used again.
+    fn into_database(self: Box<Self>) -> Option<Box<dyn Database>> {
+        None
+    }
 }

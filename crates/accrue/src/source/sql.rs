@@ -251,4 +251,8 @@ impl Source for SqlSource {
     fn sql(&mut self) -> Option<&mut SqlSource> {
         Some(self)
     }
+
+    fn into_database(self: Box<Self>) -> Option<Box<dyn Database>> {
+        Some(self.database)
+    }
 }

@@ -1,14 +1,14 @@
 //! Rows on their way: a few thousand at a time, as columns, with the values that went wrong.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array};
 use arrow::datatypes::Int64Type;
 
 use super::{Builder, Column, Misfit, Type, Value, Values, convert};
 use crate::Result;
 
 /// A batch ends at this many rows or bytes, which is what bounds a run's memory.
-const MOST_ROWS: usize = 8192;
-const MOST_BYTES: usize = 2 << 20;
+pub const MOST_ROWS: usize = 8192;
+pub const MOST_BYTES: usize = 2 << 20;
 
 /// A value that could not be had exactly. Its place in the array holds NULL.
 #[derive(Clone, Debug)]
@@ -45,6 +45,18 @@ impl Batch {
     pub fn push(&mut self, ty: Type, array: ArrayRef) {
         self.types.push(ty);
         self.arrays.push(array);
+    }
+
+    pub fn push_integers(&mut self, integers: impl IntoIterator<Item = i64>) {
+        self.push(Type::INT64, std::sync::Arc::new(Int64Array::from_iter_values(integers)));
+    }
+
+    /// Adds the columns of another batch of the same rows.
+    pub fn append(&mut self, other: Self) {
+        let before = self.arrays.len();
+        self.faults.extend(other.faults.into_iter().map(|fault| Fault { column: before + fault.column, ..fault }));
+        self.types.extend(other.types);
+        self.arrays.extend(other.arrays);
     }
 
     pub fn column(&self, column: usize) -> Values<'_> {

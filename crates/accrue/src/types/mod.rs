@@ -13,7 +13,7 @@ mod value;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
-pub use batch::{Batch, BatchBuilder, Fault, row_to_json};
+pub use batch::{Batch, BatchBuilder, Fault, MOST_BYTES, MOST_ROWS, row_to_json};
 pub use builder::Builder;
 pub use convert::{Misfit, convert};
 pub use fit::fit;
