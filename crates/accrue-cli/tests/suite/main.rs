@@ -12,27 +12,38 @@ macro_rules! cases {
 
 mod commands;
 mod conformance;
+mod duckdb;
 mod engines;
 mod expressions;
 mod frames;
+mod mysql;
 mod northwind;
 mod postgres;
 mod project;
 mod serve;
 mod sqlite;
+mod types;
 mod world;
+
+use std::sync::RwLock;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::engines::{ENGINES, Engine, POSTGRES, SQLITE};
+use crate::engines::{Can, DUCKDB, ENGINES, Engine, MYSQL, POSTGRES, SQLITE};
 use crate::world::World;
 
 type Case = (&'static str, fn(&World));
 
+/// Held alone by a test that must not meet the transactions of others.
+static SERVER: RwLock<()> = RwLock::new(());
+
 fn trials(cases: &'static [Case], from: &'static Engine, to: &'static Engine) -> impl Iterator<Item = Trial> {
     cases.iter().map(move |(name, test)| {
         let name = format!("{}::{}_to_{}", name.trim_start_matches("suite::"), from.name, to.name);
+        let needs_quiet = name.contains("cursor") && from.abilities.contains(&Can::SeeEveryDatabase);
+        let disturbs = [from, to].iter().any(|engine| engine.abilities.contains(&Can::SeeEveryDatabase));
         let trial = Trial::ignorable_test(name, move || {
+            let _turn = (needs_quiet.then(|| SERVER.write()), (disturbs && !needs_quiet).then(|| SERVER.read()));
             let is_run = World::try_with(from, to, *test);
             Ok(is_run.map_or_else(libtest_mimic::Completion::ignored_with, |()| libtest_mimic::Completion::Completed))
         });
@@ -59,6 +70,11 @@ fn main() -> std::process::ExitCode {
     }
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
     all.extend(trials(northwind::example::CASES, &POSTGRES, &POSTGRES));
+    all.extend(trials(mysql::CASES, &MYSQL, &MYSQL).chain(trials(mysql::to_postgres::CASES, &MYSQL, &POSTGRES)));
+    all.extend(trials(duckdb::CASES, &DUCKDB, &DUCKDB));
+    for engine in [&POSTGRES, &SQLITE, &MYSQL, &DUCKDB] {
+        all.extend(trials(types::CASES, engine, engine));
+    }
     all.extend(serve::ALL.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
     all.extend(ENGINES.iter().flat_map(|engine| trials(serve::targets::CASES, &SQLITE, engine)));
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()

@@ -1,9 +1,10 @@
 //! What a database says of its tables, and which of them a typed name means.
 
-use crate::Problem;
+use super::Database;
 use crate::names::{self, TableName};
 use crate::problem::problem;
 use crate::types::Column;
+use crate::{Problem, Result};
 
 /// A table or view in a listing.
 #[derive(Clone, Debug)]
@@ -70,6 +71,15 @@ impl Table {
             estimate: None,
         }
     }
+}
+
+/// The rows of a catalog query, with NULL as empty text.
+pub fn rows<const N: usize>(database: &mut impl Database, query: &str) -> Result<Vec<[String; N]>> {
+    let row = |row: Vec<Option<String>>| {
+        let mut values = row.into_iter();
+        std::array::from_fn(|_| values.next().flatten().unwrap_or_default())
+    };
+    Ok(database.query(query)?.into_iter().map(row).collect())
 }
 
 /// The table that `typed` means. A name with no schema finds only what it would find in SQL.

@@ -176,6 +176,11 @@ pub trait Dialect: Sync {
         None
     }
 
+    /// Joins a list of texts, leaving out those that are NULL.
+    fn concat(&self, texts: &str) -> String {
+        format!("concat({texts})")
+    }
+
     /// A well-mixed 64-bit integer that changes when any of the values does.
     fn row_hash(&self, operands: &[Operand<'_>]) -> String;
 
@@ -208,6 +213,11 @@ pub trait Dialect: Sync {
     /// Converts to a column's type inside the database, if that gives what [`convert`](crate::types::convert) would.
     fn fitted(&self, _from: &Operand<'_>, _to: &Column) -> Option<Fitted> {
         None
+    }
+
+    /// Whether text that [`fitted`](Self::fitted) gives compares exactly, whatever its column's collation.
+    fn fitting_drops_collation(&self) -> bool {
+        false
     }
 
     /// The column that this engine would make for values like `source`'s, exactly as it would then describe it.

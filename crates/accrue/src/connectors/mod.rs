@@ -3,6 +3,8 @@
 mod catalog;
 mod connection;
 mod dialect;
+mod duckdb;
+mod mysql;
 mod postgres;
 mod sqlite;
 mod url;
@@ -20,7 +22,7 @@ use crate::types::{Batch, Column};
 use crate::{Error, Result};
 
 /// Every kind of database that accrue speaks to.
-const ENGINES: &[&Engine] = &[&postgres::ENGINE, &sqlite::ENGINE];
+const ENGINES: &[&Engine] = &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &duckdb::ENGINE];
 
 /// How to recognise and open one kind of database.
 pub struct Engine {
@@ -160,6 +162,12 @@ pub trait Database: Send {
     /// Names for the transactions of others that are open and may yet write. Where they cannot be
     /// seen, the inner error says what would let them be.
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>>;
+}
+
+/// What an asynchronous driver runs on: the thread that calls it.
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Error::failed(error.to_string()))
 }
 
 fn count_written(database: &mut (impl Database + ?Sized), table: &str, written: &str) -> Result<Written> {

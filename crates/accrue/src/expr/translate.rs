@@ -9,7 +9,7 @@ use datafusion_expr::{BinaryExpr, Case, Expr, Operator};
 use super::{Clock, Expression};
 use crate::connectors::Operand;
 use crate::source::{Source, SqlSource};
-use crate::types::{Type, find_column};
+use crate::types::{Column, Type, find_column};
 
 impl Expression {
     /// The expression in the source's SQL, if that is sure to give the same values.
@@ -53,7 +53,9 @@ impl Translator<'_> {
         let dialect = self.source.dialect();
         Some(match expr {
             Expr::Column(_) => {
-                let operand = self.column(expr).filter(|operand| !operand.column.loose && !operand.column.respelled)?;
+                let is_exact =
+                    |column: &Column| !column.respelled && (!column.loose || dialect.fitting_drops_collation());
+                let operand = self.column(expr).filter(|operand| is_exact(operand.column))?;
                 let as_type = |ty| dialect.fitted(&operand, &dialect.column("", ty)).map(|fitted| fitted.value);
                 match operand.column.ty {
                     Type::Text { padded: false, .. } => (as_type(Type::TEXT)?, Kind::Text),
@@ -110,7 +112,8 @@ impl Translator<'_> {
                 }
                 (name @ ("concat" | "concat_ws"), args) => {
                     let (args, _) = self.alike(args).filter(|(_, kind)| *kind == Kind::Text)?;
-                    (format!("{name}({})", args.join(", ")), Kind::Text)
+                    let args = args.join(", ");
+                    (if name == "concat" { dialect.concat(&args) } else { format!("{name}({args})") }, Kind::Text)
                 }
                 _ => return None,
             },

@@ -162,7 +162,10 @@ impl Target {
         problems: &mut Vec<Problem>,
     ) -> Option<Column> {
         let (setting, name) = (output.setting(), &output.name);
-        let wanted = self.dialect.column_for(given, self.same_engine, is_key).named(name);
+        // Another engine's time of day cannot hold 25:00:00.
+        let like =
+            if given.is_span && !self.same_engine { &Column { ty: Type::Other, ..given.clone() } } else { given };
+        let wanted = self.dialect.column_for(like, self.same_engine, is_key).named(name);
         let n = self.claim(&setting, Column { nullable: self.exists || !is_key, ..wanted.clone() }, problems)?;
         let column = &mut self.table.columns[n];
         let wider = column.ty.union(wanted.ty).filter(|wider| *wider != column.ty && self.table.is_made);

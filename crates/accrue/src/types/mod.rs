@@ -209,6 +209,8 @@ pub struct Column {
     pub collation: String,
     /// Whether one value can be stored in several ways, as SQLite's timestamps can.
     pub respelled: bool,
+    /// Whether a time is a length of time, which may be negative or pass 24 hours.
+    pub is_span: bool,
     pub refuses_nul: bool,
     pub check: Option<Check>,
 }
@@ -227,6 +229,7 @@ impl Column {
             loose: false,
             collation: String::new(),
             respelled: false,
+            is_span: false,
             refuses_nul: false,
             check: None,
         }

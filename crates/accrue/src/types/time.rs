@@ -10,6 +10,8 @@ use super::{Type, Value};
 
 pub const MICROS_A_DAY: i64 = 86_400_000_000;
 pub const NANOS_A_DAY: i64 = MICROS_A_DAY * 1000;
+/// The days that most databases' calendars have.
+pub const YEARS_1_TO_9999: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 /// The calendar repeats itself every 400 years.
 const DAYS_AN_ERA: i64 = 146_097;

@@ -1,5 +1,6 @@
 //! All or nothing, whatever goes wrong.
 
+use crate::engines::Can;
 use crate::world::{Outcome, World};
 
 cases![
@@ -91,6 +92,9 @@ fn a_source_that_fails_midway_changes_nothing(w: &World) {
 }
 
 fn a_long_value_fails_until_it_is_fixed(w: &World) {
+    if w.target.can(Can::IgnoreLengths) {
+        return w.skip("the target has no limit on the length of text");
+    }
     w.source.run("create table t (id varchar(5) primary key, name varchar(40))");
     w.source.run("insert into t values ('ALFKI', 'Alfreds'), ('FISSA', 'FISSA Fabrica Inter. Salchichas S.A.')");
     w.target.run("create table t (id varchar(5) primary key, name varchar(30))");

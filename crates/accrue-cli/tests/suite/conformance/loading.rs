@@ -84,7 +84,9 @@ fn a_users_table_keeps_its_definition(w: &World) {
     w.source.run("insert into t values (30, 'c'); update t set v = 'z' where id = 10");
     w.load("--table t").gives("inserted=1");
     w.load("--table t --mode upsert").gives("inserted=0 updated=1");
-    w.target.holds("select * from t order by id", "1|z|none|10; 2|b|none|20; 3|c|none|30");
+    // An engine may skip numbers between one statement and the next.
+    w.target.holds("select * from t where sk < 3 order by id", "1|z|none|10; 2|b|none|20");
+    w.target.holds("select v, note, id from t where sk >= 3", "c|none|30");
 }
 
 fn rows_deleted_from_the_target_come_back(w: &World) {

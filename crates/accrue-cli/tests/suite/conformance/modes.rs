@@ -142,6 +142,9 @@ fn append_adds_each_row_once(w: &World) {
 }
 
 fn rejects_are_kept_retried_and_cleared(w: &World) {
+    if w.target.can(Can::IgnoreLengths) {
+        return w.skip("the target has no limit on the length of text");
+    }
     three_rows(w);
     w.target.run("create table t (id int primary key, v varchar(3))");
     let flags = "--table t --mode upsert --deletes delete --on-bad-row reject";
@@ -160,6 +163,9 @@ fn rejects_are_kept_retried_and_cleared(w: &World) {
 }
 
 fn a_loaded_key_excuses_a_bad_value_in_insert(w: &World) {
+    if w.target.can(Can::IgnoreLengths) {
+        return w.skip("the target has no limit on the length of text");
+    }
     three_rows(w);
     w.target.run("create table t (id int primary key, v varchar(3))");
     w.load("--table t --cursor id").gives("inserted=3");
@@ -218,6 +224,9 @@ fn one_database_is_source_and_target(w: &World) {
     load(mapped).gives("inserted=1 updated=1 deleted=1 transferred=0");
     w.target.holds("select * from copied order by 1", "1|long-x|2025; 3|x|~");
     load("--into shouted --map id --map 'v=upper(v)'").gives("inserted=2");
-    w.target.run("create table narrow (id int, v varchar(3))");
-    load("--into narrow --map id --map v").fails(1, &["id = 1", "4 characters"]);
+    w.target.run("create table narrow (id int, v varchar(3), n numeric(3,1))");
+    load("--into narrow --map id --map 'n=id * 0.25'").fails(1, &["id = 1", "0.25"]);
+    if !w.target.can(Can::IgnoreLengths) {
+        load("--into narrow --map id --map v").fails(1, &["id = 1", "4 characters"]);
+    }
 }

@@ -1,5 +1,6 @@
 //! Sources change shape. A table that accrue made follows; a user's stays as it is.
 
+use crate::engines::Can;
 use crate::world::World;
 
 cases![an_added_column_is_filled, a_made_table_is_widened, a_users_table_is_not_altered, a_dropped_column_is_an_error];
@@ -34,9 +35,13 @@ fn a_made_table_is_widened(w: &World) {
 }
 
 fn a_users_table_is_not_altered(w: &World) {
-    remake(w, "s varchar(9)", "'abcdefghi'");
-    w.target.run("create table t (id int primary key, s varchar(2))");
-    w.load(FLAGS).fails(1, &["varchar(2)"]);
+    w.target.run("create table t (id int primary key, s varchar(2), n numeric(2,1))");
+    remake(w, "n numeric(5,2)", "1.25");
+    w.load(FLAGS).fails(1, &["(2,1)"]);
+    if !w.target.can(Can::IgnoreLengths) {
+        remake(w, "s varchar(9)", "'abcdefghi'");
+        w.load(FLAGS).fails(1, &["varchar(2)"]);
+    }
     remake(w, "s varchar(2), extra int", "'ab', 1");
     w.load(FLAGS).fails(2, &["has no column \"extra\""]);
     assert!(w.target.attempt("select extra from t").is_err());

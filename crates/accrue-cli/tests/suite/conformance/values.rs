@@ -78,6 +78,9 @@ fn special_values_are_kept_or_bad(w: &World) {
     let outcome = w.load("--table t --on-bad-row reject");
     if w.target.can(Can::HoldInfinity) {
         w.target.holds("select * from t order by id", &w.source.rows("select * from t order by id"));
+    } else if w.target.can(Can::HoldInfiniteFloats) {
+        outcome.gives("inserted=3 rejected=2");
+        w.target.holds("select id from t where f = 'NaN' or at = 'infinity' or d = '-infinity' order by 1", "1; 4; 5");
     } else {
         outcome.gives("inserted=0 rejected=5");
     }

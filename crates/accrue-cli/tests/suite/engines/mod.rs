@@ -1,15 +1,19 @@
 //! The databases under test, reached through drivers of their own and not through accrue.
 
+mod duckdb;
+mod mysql;
 mod postgres;
 mod sqlite;
 
 use std::cell::RefCell;
 use std::path::Path;
 
+pub use self::duckdb::DUCKDB;
+pub use self::mysql::MYSQL;
 pub use self::postgres::POSTGRES;
 pub use self::sqlite::SQLITE;
 
-pub const ENGINES: &[&Engine] = &[&POSTGRES, &SQLITE];
+pub const ENGINES: &[&Engine] = &[&POSTGRES, &SQLITE, &MYSQL, &DUCKDB];
 
 /// What an engine can do that some cannot.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +26,12 @@ pub enum Can {
     /// Tell apart keys that differ only in trailing spaces.
     KeepTrailingSpaces,
     CascadeDeletes,
+    /// Store NaN and infinity in floats and dates, though not in decimals.
+    HoldInfiniteFloats,
+    /// Take any length of text in a `varchar(n)`.
+    IgnoreLengths,
+    /// See the open transactions of the whole server, which holds a cursor back while other tests write.
+    SeeEveryDatabase,
 }
 
 pub struct Engine {

@@ -2,18 +2,10 @@
 
 use super::{Postgres, Sql, types};
 use crate::Result;
-use crate::connectors::{Database, Dialect, Listed, MADE, Table};
+pub use crate::connectors::catalog::rows;
+use crate::connectors::{Dialect, Listed, MADE, Table};
 use crate::names::TableName;
 use crate::types::{Column, Fill, Type};
-
-/// The rows of a catalog query, with NULL as empty text.
-pub fn rows<const N: usize>(postgres: &mut Postgres, query: &str) -> Result<Vec<[String; N]>> {
-    let row = |row: Vec<Option<String>>| {
-        let mut values = row.into_iter();
-        std::array::from_fn(|_| values.next().flatten().unwrap_or_default())
-    };
-    Ok(postgres.query(query)?.into_iter().map(row).collect())
-}
 
 /// A table's oid, in SQL.
 pub fn oid(name: &TableName) -> String {

@@ -20,7 +20,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::dialect::Sql;
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list};
+use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list, runtime};
 use crate::control::Interrupt;
 use crate::names::TableName;
 use crate::types::{Batch, Column};
@@ -42,11 +42,6 @@ struct Postgres {
     identity: String,
     default_schema: Option<String>,
     in_transaction: bool,
-}
-
-fn runtime() -> Result<Runtime> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|error| Error::failed(error.to_string()))
 }
 
 fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {

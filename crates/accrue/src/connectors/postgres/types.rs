@@ -74,6 +74,7 @@ pub fn column_for(source: &Column, same_engine: bool) -> Column {
         Type::Other if same_engine && source.portable => {
             return column(name, Type::Other, &source.native, &source.base, true);
         }
+        Type::Other if source.is_span => return column(name, Type::Other, "interval", "interval", true),
         // An array of enums or domains stays an array.
         Type::Other if same_engine && source.native.ends_with("[]") => {
             return column(name, Type::Other, "text[]", "text[]", true);

@@ -108,8 +108,7 @@ fn check(column: &Column, value: Value<'_>) -> Result<(), Misfit> {
         Value::Timestamp(moment) | Value::Instant(moment) => moment.split().0,
         _ => return Ok(()),
     };
-    // The years 1 to 9999.
-    if (-719_162..=2_932_896).contains(&days) { Ok(()) } else { Err(Misfit::OutOfRange) }
+    if time::YEARS_1_TO_9999.contains(&days) { Ok(()) } else { Err(Misfit::OutOfRange) }
 }
 
 /// A decimal as one of SQLite's numbers, if it is a 64-bit integer or has up to 15 digits.

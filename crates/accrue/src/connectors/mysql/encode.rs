@@ -1,0 +1,73 @@
+//! Batches to the two bulk writes: the lines of `load data`, and the values of a long `insert`.
+
+use std::fmt::Write;
+
+use super::Sql;
+use crate::connectors::{Dialect, list};
+use crate::types::{Batch, Column, Type, Value};
+
+/// A value as the server reads it from text.
+pub fn spell(value: Value<'_>, out: &mut String) {
+    let _ = match value {
+        Value::Bool(x) => write!(out, "{}", u8::from(x)),
+        Value::Int(x) => out.write_str(itoa::Buffer::new().format(x)),
+        // The server reads a double first, and rounding twice could give the next float.
+        Value::Float32(x) => write!(out, "{:e}", f64::from(x)),
+        Value::Float64(x) => write!(out, "{x:e}"),
+        Value::Bytes(bytes) => out.write_str(&hex::encode(bytes)),
+        Value::Instant(moment) => write!(out, "{}", Value::Timestamp(moment)),
+        _ => write!(out, "{value}"),
+    };
+}
+
+/// The statement that reads [`lines`]. Its separators are in hex, which no `sql_mode` reads otherwise.
+pub fn load_data(sql: &Sql, table: &str, columns: &[Column]) -> String {
+    let (mut fields, mut conversions) = (Vec::new(), Vec::new());
+    for (n, column) in columns.iter().enumerate() {
+        let name = sql.quote(&column.name);
+        let conversion = match column.ty {
+            Type::Bytes => Some(format!("{name} = unhex(@c{n})")),
+            _ => (column.base == "bit").then(|| format!("{name} = cast(@c{n} as unsigned)")),
+        };
+        fields.push(if conversion.is_some() { format!("@c{n}") } else { name });
+        conversions.extend(conversion);
+    }
+    format!(
+        "load data local infile 'rows' into table {table} character set utf8mb4 \
+        fields terminated by x'09' escaped by x'5c' lines terminated by x'0a' ({}){}{}",
+        fields.join(", "),
+        if conversions.is_empty() { "" } else { " set " },
+        conversions.join(", ")
+    )
+}
+
+pub fn lines(batch: &Batch) -> String {
+    let (columns, mut out) = (batch.columns(), String::with_capacity(1 << 16));
+    for row in 0..batch.len {
+        for column in &columns {
+            match column.get(row) {
+                Value::Null => out.push_str("\\N"),
+                Value::Text(text) => {
+                    let mut start = 0;
+                    for at in memchr::memchr3_iter(b'\\', b'\t', b'\n', text.as_bytes()) {
+                        out.extend([&text[start..at], "\\"]);
+                        start = at;
+                    }
+                    out.push_str(&text[start..]);
+                }
+                value => spell(value, &mut out),
+            }
+            out.push('\t');
+        }
+        out.pop();
+        out.push('\n');
+    }
+    out
+}
+
+pub fn insert(sql: &Sql, table: &str, columns: &[Column], batch: &Batch) -> String {
+    let values = batch.columns();
+    let row = |row: usize| list(values.iter().zip(columns), |(values, column)| sql.literal(values.get(row), column));
+    let rows = list(0..batch.len, |n| format!("({})", row(n)));
+    sql.insert(table, &columns.iter().collect::<Vec<_>>(), &format!("values {rows}"))
+}
