@@ -159,16 +159,31 @@ pub struct Listing {
 /// The flags that say what to read. Each is the setting of the same name.
 #[derive(Args, Serialize)]
 pub struct Reading {
-    /// The table to read. '*' or 'sales.*' stands for many
+    /// The table or sheet to read. '*' or 'sales.*' stands for many
     #[arg(long)]
     table: Option<String>,
     /// A query to read, in the source's own SQL
     #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
     query: Option<String>,
-    /// A filter, in the source's own SQL
+    /// A filter: in the source's own SQL, or an expression for a file
     #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
     #[serde(rename = "where")]
     filter: Option<String>,
+    /// What parts the fields of a CSV file, such as ';' or tab [default: found from the file]
+    #[arg(long, value_name = "CHARACTER")]
+    delimiter: Option<String>,
+    /// The encoding of a text file, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// How dates are written in text, such as %d/%m/%Y [default: found from the values]
+    #[arg(long, value_name = "FORMAT")]
+    date_format: Option<String>,
+    /// The decimal mark of a file, '.' or ',' [default: found from the values]
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// How many lines are above a file's header [default: found from the file]
+    #[arg(long, value_name = "N")]
+    skip_rows: Option<u64>,
 }
 
 /// The flags of `load`. Those that are not skipped are the settings of the same name.
@@ -252,6 +267,9 @@ pub struct Load {
     /// Round decimals and fractions of a second to the target's precision
     #[arg(long)]
     allow_rounding: bool,
+    /// Write text to a CSV file as it is, even where a spreadsheet would run it as a formula
+    #[arg(long)]
+    allow_formulas: bool,
     /// The zone in which zoned values have their days and months [default: UTC]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,

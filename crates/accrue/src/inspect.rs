@@ -2,10 +2,13 @@
 
 use serde::Serialize;
 
-use crate::connectors::Access;
-use crate::source::{Source, SqlSource};
+use crate::connectors::{Access, Listed};
+use crate::control::Progress;
+use crate::expr::Clock;
+use crate::names::TableName;
+use crate::source::{FlatSource, Read, Setting, Source, SqlSource, flat_name};
 use crate::types::Column;
-use crate::{Connection, Result, Row, Settings};
+use crate::{Connection, Control, Error, Problem, Result, Row, Settings, files};
 
 /// A column, as its database describes it.
 #[derive(Clone, Debug, Serialize)]
@@ -45,7 +48,14 @@ pub struct TableInfo {
 }
 
 /// Every table and view outside the system's schemas and accrue's own state.
+/// A file is one table, and a workbook has one for each sheet.
 pub fn tables(connection: &Connection) -> Result<Vec<TableInfo>> {
+    if connection.is_flat() {
+        return flat_tables(connection)?
+            .into_iter()
+            .map(|listed| describe_flat(connection, listed.name.name))
+            .collect();
+    }
     let mut database = connection.open(Access::Source)?;
     let mut tables = Vec::new();
     for listed in database.tables()?.into_iter().filter(|listed| !listed.is_ours()) {
@@ -71,6 +81,52 @@ pub fn tables(connection: &Connection) -> Result<Vec<TableInfo>> {
     Ok(tables)
 }
 
+pub(crate) fn flat_tables(connection: &Connection) -> Result<Vec<Listed>> {
+    let mut names = connection.path().map_or(Ok(Vec::new()), files::sheets)?;
+    names.extend(names.is_empty().then(|| flat_name(connection, None).name));
+    Ok(names
+        .into_iter()
+        .map(|name| Listed { name: TableName { schema: None, name }, is_default: true, is_view: false })
+        .collect())
+}
+
+fn describe_flat(connection: &Connection, name: String) -> Result<TableInfo> {
+    let source =
+        open_flat(connection, &Settings { table: Some(name.clone()), ..Settings::default() }, &mut Vec::new())?;
+    let columns = source.shape().columns.iter().map(ColumnInfo::from).collect();
+    Ok(TableInfo { table: name.clone(), schema: None, name, view: false, key: Vec::new(), columns })
+}
+
+fn open_flat(connection: &Connection, settings: &Settings, problems: &mut Vec<Problem>) -> Result<FlatSource> {
+    let mut source = FlatSource::new(connection, flat_name(connection, settings.table.as_deref()), settings);
+    let clock = Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::UTC };
+    let progress = Progress { control: &Control::default(), pipeline: "" };
+    problems.extend(source.settle(&Setting { known: &[], target: None, clock: &clock, progress })?);
+    Ok(source)
+}
+
+fn preview_flat(
+    connection: &Connection,
+    settings: &Settings,
+    mut problems: Vec<Problem>,
+    most: usize,
+) -> Result<Preview> {
+    problems.extend(settings.query.as_ref().map(|_| crate::project::query_needs_database()));
+    let mut source = open_flat(connection, settings, &mut problems)?;
+    if !problems.is_empty() {
+        return Err(problems.into());
+    }
+    source.keep_doubts_as_text();
+    let (columns, mut rows) = (source.shape().columns.clone(), Vec::new());
+    let read =
+        source.read(Read { columns: &(0..columns.len()).collect::<Vec<_>>(), ..Read::default() }, &mut |batch| {
+            rows.extend(batch.to_json(&columns, most - rows.len()));
+            if rows.len() < most { Ok(()) } else { Err(Error::cancelled()) }
+        });
+    read.or_else(|error| if error.kind() == crate::ErrorKind::Cancelled { Ok(()) } else { Err(error) })?;
+    Ok(Preview { columns: columns.iter().map(ColumnInfo::from).collect(), rows })
+}
+
 /// The first rows of a table or a query.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -85,6 +141,9 @@ pub struct Preview {
 pub fn preview(connection: &Connection, settings: &Row, most: usize) -> Result<Preview> {
     let mut problems = Vec::new();
     let settings = Settings::read(settings, &mut problems);
+    if connection.is_flat() {
+        return preview_flat(connection, &settings, problems, most);
+    }
     let mut source = SqlSource::open(connection.open(Access::Source)?, "", &settings, &mut problems)?;
     if !problems.is_empty() {
         return Err(problems.into());

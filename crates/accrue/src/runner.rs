@@ -73,6 +73,9 @@ impl Project {
         let (pipelines, needs) = (self.pipelines(), graph::needs(self.pipelines()));
         let (options, control) = (Options::default(), Control::default());
         let is_made = |&other: &usize| {
+            if pipelines[other].to.is_flat() {
+                return pipelines[other].to.path().map(std::path::Path::exists);
+            }
             let mut target = pipelines[other].to.open(Access::Preview).ok()?;
             Some(find_target(&mut *target, &pipelines[other].target()).ok()?.exists)
         };

@@ -15,7 +15,7 @@ mod conformance;
 mod duckdb;
 mod engines;
 mod expressions;
-mod frames;
+mod files;
 mod mysql;
 mod northwind;
 mod postgres;
@@ -58,6 +58,7 @@ fn main() -> std::process::ExitCode {
             eprintln!("skipping the tests of {}, because {variable} is not set", engine.name);
         }
         all.extend(trials(northwind::CASES, &POSTGRES, engine));
+        all.extend(files::INTO_EACH.iter().flat_map(|cases| trials(cases, &SQLITE, engine)));
         let mut routes = vec![(*engine, *engine)];
         routes
             .extend([(*engine, &POSTGRES), (&POSTGRES, *engine)].into_iter().filter(|(from, to)| from.name != to.name));
@@ -65,9 +66,10 @@ fn main() -> std::process::ExitCode {
             all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, from, to)));
         }
     }
-    for cases in [commands::CASES, expressions::CASES, frames::CASES, project::CASES, sqlite::CASES] {
+    for cases in [commands::CASES, expressions::CASES, project::CASES, sqlite::CASES] {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }
+    all.extend(files::INTO_ONE.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
     all.extend(trials(northwind::example::CASES, &POSTGRES, &POSTGRES));
     all.extend(trials(mysql::CASES, &MYSQL, &MYSQL).chain(trials(mysql::to_postgres::CASES, &MYSQL, &POSTGRES)));

@@ -109,13 +109,16 @@ pub fn scan_source(source: &mut dyn Source, layout: &Layout, scan: Scan<'_>, pro
     extras.extend(source_hash(source, layout).filter(|_| scan.hashes));
 
     let mut side = Side::new(&scan, Ledger::SIDES[0]);
-    source.read(Read { columns: &mapper.reads, filter: scan.filter, extras: &extras, ranked: false }, &mut |rows| {
-        side.add(&scan, &mapper.map(&rows)?, layout.key.len(), fields.len(), &rows)?;
-        let locators = rows.project(&locators);
-        side.picks.has_unreadable |= !locators.faults.is_empty();
-        side.picks.rows.push(locators)?;
-        progress.advance(rows.len)
-    })?;
+    source.read(
+        Read { columns: &mapper.reads, filter: scan.filter, extras: &extras, ..Read::default() },
+        &mut |rows| {
+            side.add(&scan, &mapper.map(&rows)?, layout.key.len(), fields.len(), &rows)?;
+            let locators = rows.project(&locators);
+            side.picks.has_unreadable |= !locators.faults.is_empty();
+            side.picks.rows.push(locators)?;
+            progress.advance(rows.len)
+        },
+    )?;
     Ok(side)
 }
 

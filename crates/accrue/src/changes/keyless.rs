@@ -118,15 +118,15 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
 }
 
 /// One side as it is now.
-struct Look {
-    witness: Witness,
+pub(super) struct Look {
+    pub witness: Witness,
     rows: u64,
     /// The periods that have changed since it was saved, if that is known.
-    changed: Option<Vec<super::periods::Period>>,
+    pub changed: Option<Vec<super::periods::Period>>,
 }
 
 impl Look {
-    fn take(
+    pub fn take(
         database: &mut dyn Database,
         mark: Option<Mark>,
         hash: &str,

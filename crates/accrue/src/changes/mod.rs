@@ -7,6 +7,7 @@
 pub mod canary;
 mod census;
 mod cursor;
+mod files;
 mod follow;
 mod integers;
 mod keyed;
@@ -62,6 +63,8 @@ pub enum Note {
     #[default]
     Nothing,
     Witness(Witness),
+    /// A digest of the files that were read.
+    Files(String),
     Ledger(Ledger),
     /// A ledger that is still to be filled, from the rows as they are read.
     EmptyLedger(Ledger),
@@ -96,6 +99,7 @@ pub struct Changes {
     pub target_rows: Option<u64>,
     pub position: Option<Position>,
     pub followed: Option<Followed>,
+    pub files: Vec<crate::files::Seen>,
 }
 
 /// Everything that the search for changes may use.
@@ -128,6 +132,15 @@ enum Window {
 impl Survey<'_> {
     /// Takes the source's snapshot, and finds the changes in it.
     pub fn find(&mut self) -> Result<Changes> {
+        if self.source.flat().is_some() { files::find(self) } else { self.compare() }
+    }
+
+    fn settle_dates(&mut self) -> Result<()> {
+        let expressions = self.layout.fields.iter().map(|field| &field.expression);
+        crate::source::settle_dates(self.source, expressions, &self.pipeline.settings)
+    }
+
+    fn compare(&mut self) -> Result<Changes> {
         let (mut changes, range) = window::look_ahead(self)?;
         let previous = self.state.and_then(|state| token(state.source.as_ref()));
         let wants_mark =
@@ -137,6 +150,7 @@ impl Survey<'_> {
             _ => None,
         };
         self.source.begin()?;
+        self.settle_dates()?;
 
         let window = match range {
             Some(range) => Some(Window::Cursor(range)),

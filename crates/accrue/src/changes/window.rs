@@ -68,7 +68,8 @@ pub(super) fn look_ahead(survey: &mut Survey<'_>) -> Result<(Changes, Option<Ran
 pub(super) fn periods(survey: &mut Survey<'_>, changes: &mut Changes) -> Result<Option<Periods>> {
     let (layout, options, settings) = (survey.layout, survey.options, &survey.pipeline.settings);
     let Some((field, every)) = layout.partition else { return Ok(None) };
-    if !options.is_backfill() && settings.follows.is_none() && settings.lookback.is_none() {
+    let has_window = options.is_backfill() || settings.follows.is_some() || settings.lookback.is_some();
+    if !has_window || survey.source.sql().is_none() {
         return Ok(None);
     }
     let is_copied = |&field: &usize| layout.fields[field].expression.as_column().is_some();

@@ -22,7 +22,8 @@ use crate::types::{Batch, Column};
 use crate::{Error, Result};
 
 /// Every kind of database that accrue speaks to.
-const ENGINES: &[&Engine] = &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &duckdb::ENGINE];
+const ENGINES: &[&Engine] =
+    &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &duckdb::ENGINE, &crate::files::ENGINE];
 
 /// How to recognise and open one kind of database.
 pub struct Engine {

@@ -16,6 +16,7 @@ use datafusion_expr::{
 use datafusion_functions::{core, datetime, unicode};
 use jiff::tz::TimeZone;
 
+use crate::types::spelling::dates::DateFormat;
 use crate::types::{Value, time};
 
 /// What DataFusion's planner asks about the world outside an expression.
@@ -113,11 +114,23 @@ struct CalendarPart {
 impl CalendarPart {
     fn of_text(&self, texts: &ArrayRef) -> Result<ArrayRef> {
         let zone = TimeZone::get(&self.zone).map_err(|error| exec_datafusion_err!("{error}"))?;
-        let part = |text: &str| match (time::clock_of(Value::Text(text), &zone), self.name) {
-            (None, _) => exec_err!("the value is not a date"),
-            (Some(clock), "year") => Ok(i32::from(clock.year())),
-            (Some(clock), "month") => Ok(clock.month().into()),
-            (Some(clock), _) => Ok(clock.day().into()),
+        let of = |value: Value<'_>| {
+            time::clock_of(value, &zone).map(|clock| match self.name {
+                "year" => i32::from(clock.year()),
+                "month" => clock.month().into(),
+                _ => clock.day().into(),
+            })
+        };
+        // Where a column has settled its order, its dates arrive here in ISO's.
+        let part = |text: &str| {
+            let spelled = || DateFormat::default().readings(text.trim()).map(|reading| of(reading?));
+            match of(Value::Text(text)).map_or_else(spelled, |part| [Some(part); 2]) {
+                [Some(first), Some(second)] if first != second => {
+                    exec_err!("the column does not settle whether the day or the month comes first; set date_format")
+                }
+                [Some(part), _] | [_, Some(part)] => Ok(part),
+                [None, None] => exec_err!("the value is not a date"),
+            }
         };
         let parts = texts.as_string::<i32>().iter().map(|text| text.map(part).transpose());
         Ok(Arc::new(parts.collect::<Result<Int32Array>>()?))

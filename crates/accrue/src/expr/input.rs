@@ -1,12 +1,13 @@
 //! Presents a source column to DataFusion, which has no unbounded decimal, NaN decimal or infinite date.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, Decimal128Type, TimeUnit, TimestampMicrosecondType};
 
 use super::cast;
 use crate::Result;
+use crate::types::spelling::dates::DateFormat;
 use crate::types::{Batch, Column, Fault, Misfit, Type, Value, fit};
 
 /// Unbounded decimals are computed with this many digits, which leaves room for two multiplications.
@@ -32,6 +33,8 @@ pub struct Input {
     view: View,
     /// Under `try_cast`, a value that cannot be read is NULL.
     lenient: bool,
+    /// For text that is taken as dates, how its column writes them, once that is known.
+    pub dates: Option<OnceLock<DateFormat>>,
 }
 
 impl Input {
@@ -52,7 +55,7 @@ impl Input {
             Type::Timestamp { zoned: true, .. } => DataType::Timestamp(TimeUnit::Microsecond, Some(zone.into())),
             _ => ty.arrow(),
         };
-        Self { column, arrow, ty, view, lenient }
+        Self { column, arrow, ty, view, lenient, dates: (view == View::Calendar && ty.is_text()).then(OnceLock::new) }
     }
 
     /// Column `position` of `rows` as DataFusion takes it. Values that it cannot take go to `faults`.
@@ -63,7 +66,12 @@ impl Input {
             let micros = nanos.unary::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1000) as i64);
             (from.types[0], from.arrays[0]) = (self.ty, Arc::new(micros.with_data_type(self.ty.arrow())));
         }
-        let mut column = Column::of("", self.ty);
+        let mut column = Column::of("", if self.dates.is_some() { Type::TEXT } else { self.ty });
+        if let Some(format) = self.dates.as_ref().and_then(OnceLock::get) {
+            let texts = from.arrays[0].as_string::<i32>().iter();
+            from.arrays[0] = Arc::new(texts.map(|text| text.map(|text| format.to_iso(text))).collect::<StringArray>());
+            from.types[0] = Type::TEXT;
+        }
         if self.ty.is_dated() || matches!(self.ty, Type::Decimal { .. }) {
             column.check = Some(is_finite);
         }

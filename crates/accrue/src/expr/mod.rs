@@ -5,7 +5,7 @@ mod input;
 mod plan;
 mod translate;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::compute::{CastOptions, cast_with_options, concat, nullif};
@@ -13,6 +13,7 @@ use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use datafusion_physical_expr::PhysicalExpr;
 
 use self::input::Input;
+use crate::types::spelling::dates::DateFormat;
 use crate::types::{Batch, Column, Fault, Misfit, Type, decimal, find_column};
 use crate::{Problem, Result};
 
@@ -67,6 +68,12 @@ impl Expression {
             Self::Formula(formula) => formula.inputs.iter().map(|input| input.column).collect(),
             Self::Null => Vec::new(),
         }
+    }
+
+    /// The text columns that it takes as dates, each with the place for its format.
+    pub fn dates_in_text(&self) -> impl Iterator<Item = (usize, &OnceLock<DateFormat>)> {
+        let inputs = if let Self::Formula(formula) = self { &formula.inputs[..] } else { &[] };
+        inputs.iter().filter_map(|input| Some((input.column, input.dates.as_ref()?)))
     }
 
     pub fn as_column(&self) -> Option<usize> {

@@ -18,13 +18,16 @@ pub struct Mapper<'a> {
 
 impl<'a> Mapper<'a> {
     pub fn new(layout: &'a Layout, fields: &[usize]) -> Self {
-        let fields: Vec<&Field> = fields.iter().map(|&field| &layout.fields[field]).collect();
+        Self::of(fields.iter().map(|&field| &layout.fields[field]).collect(), layout.rounding)
+    }
+
+    pub fn of(fields: Vec<&'a Field>, rounding: bool) -> Self {
         let mut reads: Vec<usize> = fields.iter().flat_map(|field| field.expression.columns()).collect();
         reads.sort_unstable();
         reads.dedup();
         // Constants alone still need a row to stand in.
         reads.extend(reads.is_empty().then_some(0));
-        Self { fields, rounding: layout.rounding, reads }
+        Self { fields, rounding, reads }
     }
 
     pub fn of_all(layout: &'a Layout) -> Self {

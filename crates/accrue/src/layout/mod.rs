@@ -3,7 +3,7 @@
 
 mod lookup;
 mod mapper;
-mod outputs;
+pub mod outputs;
 mod target;
 
 pub use lookup::Lookup;
@@ -92,6 +92,8 @@ pub struct Layout {
     /// Surrogate keys that lookups give to rows with no match. Their rows are the user's own.
     pub unknown_members: Vec<i64>,
     pub lookups: Vec<Lookup>,
+    /// Where the source can say which line a row is from. Its place is then its number in the stage.
+    pub places: Option<crate::files::Places>,
 }
 
 impl Layout {
@@ -112,6 +114,7 @@ impl Layout {
             problems.push(problem!("into", "the source and the target are one table, \"{table}\"", table = found.name));
         }
 
+        let places = source.flat().map(|flat| flat.places());
         let shape = source.shape();
         let outputs = outputs::resolve(binding, shape, &mut problems);
         let key = outputs::key(settings, shape, &outputs, &mut problems);
@@ -134,6 +137,7 @@ impl Layout {
             surrogate: settings.surrogate_key.as_ref().and_then(|name| target.surrogate(name, &mut problems)),
             unknown_members: unknown_members(binding),
             lookups: Vec::new(),
+            places,
         };
 
         let mut positions = vec![None; outputs.len()];
@@ -174,6 +178,10 @@ impl Layout {
             layout.lookups.extend(bound);
         }
         target.finish(binding, &mut layout, &mut problems);
+        if let Some(flat) = source.flat() {
+            let key = layout.key.iter().flat_map(|&field| layout.fields[field].expression.columns());
+            problems.extend(flat.confirm(&Mapper::of_all(&layout).reads, &key.collect::<Vec<_>>()));
+        }
         if problems.is_empty() { Ok(layout) } else { Err(problems.into()) }
     }
 

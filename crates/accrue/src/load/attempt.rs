@@ -1,7 +1,5 @@
 //! One try at a run, from signing in to the commit. A failure drops its connections, which rolls it back.
 
-use std::sync::Arc;
-
 use super::apply::Apply;
 use super::failpoint::failpoint;
 use super::members::Members;
@@ -10,9 +8,8 @@ use super::transfer::Transfer;
 use super::{Load, lookups};
 use crate::changes::{self, Changes, Gone, Selection, Survey};
 use crate::connectors::{Access, Database};
-use crate::control::Interrupt;
 use crate::layout::{Binding, Found, Layout, Mapper, find_target};
-use crate::source::{FlatSource, Read, Source, SqlSource};
+use crate::source::{Read, Setting, Source, SqlSource};
 use crate::state::{State, Store};
 use crate::types::{Value, time};
 use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Problem, Report, Result};
@@ -41,7 +38,7 @@ pub struct Attempt<'a> {
     problems: Vec<Problem>,
     target: Box<dyn Database>,
     access: Access,
-    _interrupts: [Option<Arc<Interrupt>>; 2],
+    _interrupts: [super::Watch; 2],
 }
 
 /// A pipeline as it stands against its target.
@@ -56,24 +53,9 @@ impl<'a> Attempt<'a> {
     pub fn open(load: &'a Load<'a>, access: Access) -> Result<Self> {
         let (pipeline, mut problems) = (load.pipeline, Vec::new());
         load.progress.phase(Phase::Connecting, None)?;
-        let watch = |database: &dyn Database| {
-            let interrupt = database.interrupt();
-            load.progress.control.watch(&interrupt);
-            Some(interrupt)
-        };
-        let ((source, from), (target, to)) = changes::both(
-            || -> Result<(Box<dyn Source>, _)> {
-                if let Some(frame) = pipeline.from.frame() {
-                    return Ok((
-                        Box::new(FlatSource::open(frame, &pipeline.settings, &load.clock, &mut problems)?),
-                        None,
-                    ));
-                }
-                let database = load.pool.take(&pipeline.from, Access::Source)?;
-                let interrupt = watch(&*database);
-                Ok((Box::new(SqlSource::open(database, &pipeline.name, &pipeline.settings, &mut problems)?), interrupt))
-            },
-            || load.pool.take(&pipeline.to, access).map(|database| (watch(&*database), database)).map(|(a, b)| (b, a)),
+        let ((source, from), (to, target)) = changes::both(
+            || load.open_source(&mut problems),
+            || load.pool.take(&pipeline.to, access).map(|database| (load.watch(&*database), database)),
         )?;
         Ok(Self { load, source, problems, target, access, _interrupts: [from, to] })
     }
@@ -96,6 +78,14 @@ impl<'a> Attempt<'a> {
 
     fn bind(&mut self, (found, store): (Found, Store), state: Option<State>) -> Result<Bound> {
         let load = self.load;
+        let mut problems = self.problems.clone();
+        if let Some(flat) = self.source.flat() {
+            let target = found.exists.then(|| self.target.table(&found.name)).transpose()?;
+            let trusted = state.as_ref().filter(|_| !load.options.full && load.options.action != Action::Verify);
+            let known = trusted.map_or(&[][..], |state| &state.files);
+            problems =
+                flat.settle(&Setting { known, target: target.as_ref(), clock: &load.clock, progress: load.progress })?;
+        }
         // A table that is gone takes with it what was known of its columns.
         let binding = Binding {
             pipeline: load.pipeline,
@@ -103,7 +93,7 @@ impl<'a> Attempt<'a> {
             clock: &load.clock,
             state: state.as_ref().filter(|_| found.exists),
         };
-        let layout = Layout::bind(&binding, &mut *self.source, &mut *self.target, &found, self.problems.clone())?;
+        let layout = Layout::bind(&binding, &mut *self.source, &mut *self.target, &found, problems)?;
         Ok(Bound { found, store, state, layout })
     }
 
@@ -284,11 +274,13 @@ fn guard_against_empty_source(
     if has_rows {
         return Ok(());
     }
-    let error = Error::failed(format!(
-        "the source has no rows, and \"{}\" would be emptied; nothing was written",
-        layout.table.name.name
-    ));
-    Err(error.help("if that is right, set allow_empty = true"))
+    Err(would_be_emptied(&layout.table.name.name))
+}
+
+pub fn would_be_emptied(target: &str) -> Error {
+    let error =
+        Error::failed(format!("the source has no rows, and \"{target}\" would be emptied; nothing was written"));
+    error.help("if that is right, set allow_empty = true")
 }
 
 /// The source's oldest date, before which a partitioned target keeps its rows because sources get purged.

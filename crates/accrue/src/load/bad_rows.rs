@@ -35,6 +35,8 @@ struct At<'a> {
     values: &'a [Values<'a>],
     row: usize,
     faults: &'a [&'a Fault],
+    /// Its place in the source, if the source has places.
+    place: Value<'a>,
 }
 
 impl At<'_> {
@@ -65,7 +67,12 @@ impl At<'_> {
             if layout.key.is_empty() { layout.compared().into_iter().take(3).collect() } else { layout.key.clone() };
         let mut row = row_to_json(layout.fields.iter().map(|field| &field.column), self.values, self.row, self.faults);
         row.retain(|name, _| !name.starts_with("_accrue_"));
-        let reject = Reject { pipeline: String::new(), key: self.listed(&key), column: column.to_owned(), reason, row };
+        let mut key = self.listed(&key);
+        if let (Some(places), Value::Int(place)) = (&layout.places, self.place) {
+            let copied = self.faults.first().and_then(|fault| layout.fields[fault.column].expression.as_column());
+            key = format!("{key}, at {}", places.describe(place, copied));
+        }
+        let reject = Reject { pipeline: String::new(), key, column: column.to_owned(), reason, row };
         BadRow {
             reject,
             key_hash: key_hash.map(|hash| hash as u64),
@@ -82,7 +89,9 @@ impl BadRow {
         let (values, mut keys) = (rows.columns(), RowHasher::new(rows, layout.key.iter().copied()));
         faults.into_iter().enumerate().filter_map(move |(row, faults)| {
             let fault = faults.first()?;
-            let (at, field) = (At { layout, values: &values, row, faults: &faults }, &layout.fields[fault.column]);
+            let place = values.last()?.get(row);
+            let (at, field) =
+                (At { layout, values: &values, row, faults: &faults, place }, &layout.fields[fault.column]);
             let (reason, help) = explain(field, &fault.misfit);
             let name = if field.role == Role::Helper { &field.given.name } else { &field.column.name };
             Some((
@@ -92,12 +101,14 @@ impl BadRow {
         })
     }
 
-    /// The bad rows of a batch read back from the stage, whose last column holds their faults.
+    /// The bad rows of a batch read back from the stage, whose last columns hold their numbers and faults.
     pub fn staged(layout: &Layout, rows: &Batch) -> Vec<Self> {
         let (values, mut keys) = (rows.columns(), RowHasher::new(rows, layout.key.iter().copied()));
         let key_names = crate::connectors::list(layout.columns(&layout.key), |column| column.name.clone());
         let read = |row: usize| {
-            let (fault, at) = (values.last()?.get(row).to_string(), At { layout, values: &values, row, faults: &[] });
+            let [.., place, fault] = &values[..] else { return None };
+            let (fault, at) =
+                (fault.get(row).to_string(), At { layout, values: &values, row, faults: &[], place: place.get(row) });
             let Ok(found) = serde_json::from_str(&fault) else { return serde_json::from_str(&fault).ok() };
             let (column, reason, value, help) = match found {
                 Found::Repeat if layout.mode == crate::Mode::Upsert => (
@@ -149,7 +160,7 @@ impl BadRow {
 }
 
 /// The rest of a sentence that starts with the column's name, and a remedy.
-fn explain(field: &Field, misfit: &Misfit) -> (String, String) {
+pub fn explain(field: &Field, misfit: &Misfit) -> (String, String) {
     let (native, ty) = (&field.column.native, field.column.ty);
     let is_bare = field.given.name.chars().all(|c| c.is_alphanumeric() || c == '_');
     let name = if is_bare { field.given.name.clone() } else { crate::names::quote(&field.given.name) };

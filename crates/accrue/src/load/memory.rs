@@ -52,12 +52,14 @@ impl<'a> Memory<'a> {
             .fields
             .iter()
             .map(|field| {
-                format!("{} {} {:?} {:?}", field.column.name, field.given.native, field.given.ty, field.column.ty)
+                // A file's types follow the target's.
+                let given = if pipeline.from.is_flat() { &field.column } else { &field.given };
+                format!("{} {} {:?} {:?}", field.column.name, given.native, given.ty, field.column.ty)
             })
             .collect();
         let about = serde_json::json!([
-            pipeline.from.to_string(),
-            source.shape().name.to_string(),
+            pipeline.origin(),
+            (!pipeline.from.is_flat()).then(|| source.shape().name.to_string()),
             settings,
             layout.clock.zone_name(),
             fields,
@@ -118,12 +120,15 @@ impl<'a> Memory<'a> {
                     Note::Witness(Witness::Mark { token, rows }) if side == 1 => {
                         Some(Witness::Mark { token, rows: grown(rows) })
                     }
+                    Note::Files(token) => Some(Witness::Mark { token, rows: report.counts.rows_extracted }),
                     Note::Witness(witness) => Some(witness),
                     Note::Ledger(ledger) | Note::EmptyLedger(ledger) => Some(ledger.save(database, store)?),
                     Note::Digests { before: Some(digests), .. } if is_unwritten => Some(Witness::Digests(digests)),
                     Note::Digests { by_period, .. } => {
-                        let (cut, from) =
-                            (changes::cut(layout, "t").filter(|_| by_period), format!("{} as t", layout.target()));
+                        let (cut, from) = (
+                            changes::cut(layout, "t").filter(|_| by_period),
+                            format!("{} as t where {}", layout.target(), layout.is_live()),
+                        );
                         Some(Witness::Digests(periods::digests(database, &layout.row_hash(), &from, cut.as_ref())?))
                     }
                 };
@@ -135,6 +140,7 @@ impl<'a> Memory<'a> {
             [self.next.source, self.next.target] = witnesses;
             self.next.target_rows = changes.target_rows.map(grown);
             (self.next.position, self.next.followed) = (changes.position, changes.followed);
+            self.next.files = changes.files;
         }
         let settings = &self.load.pipeline.settings;
         if !layout.key.is_empty() && (settings.cursor.is_some() || settings.lookback.is_some()) {

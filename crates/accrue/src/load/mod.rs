@@ -3,6 +3,7 @@
 mod apply;
 mod attempt;
 mod bad_rows;
+mod export;
 mod failpoint;
 mod lookups;
 mod members;
@@ -10,18 +11,23 @@ mod memory;
 mod steps;
 mod transfer;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::attempt::{Attempt, Tactics};
-use crate::connectors::{Access, Pool};
-use crate::control::Progress;
+use self::export::Export;
+use crate::connectors::{Access, Database, Pool};
+use crate::control::{Interrupt, Progress};
 use crate::expr::Clock;
 use crate::layout::find_target;
+use crate::source::{FlatSource, Source, SqlSource};
 use crate::state::Store;
-use crate::{Action, Control, Error, ErrorKind, Options, Pipeline, Project, Report, Result, Status};
+use crate::{Action, Control, Error, ErrorKind, Options, Pipeline, Problem, Project, Report, Result, Status};
 
 /// The waits before each further try after a lost connection or a deadlock.
 const BACK_OFF: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
+
+type Watch = Option<Arc<Interrupt>>;
 
 /// What all the attempts of one run share.
 pub struct Load<'a> {
@@ -57,7 +63,28 @@ impl<'a> Load<'a> {
 
     /// Checks the pipeline against its source and target, and says whether the target table exists.
     pub fn check(&self) -> Result<bool> {
-        Attempt::open(self, Access::Preview).and_then(Attempt::check).map_err(|error| self.placed(error))
+        let checked = match self.pipeline.to.path().filter(|_| self.pipeline.to.is_flat()) {
+            Some(path) => Export::open(self).map(|_| path.exists()),
+            None => Attempt::open(self, Access::Preview).and_then(Attempt::check),
+        };
+        checked.map_err(|error| self.placed(error))
+    }
+
+    /// Has a cancelled run stop what `database` is doing, for as long as the result is kept.
+    fn watch(&self, database: &dyn Database) -> Watch {
+        let interrupt = database.interrupt();
+        self.progress.control.watch(&interrupt);
+        Some(interrupt)
+    }
+
+    fn open_source(&self, problems: &mut Vec<Problem>) -> Result<(Box<dyn Source>, Watch)> {
+        let Pipeline { from, name, settings, .. } = self.pipeline;
+        if from.is_flat() {
+            return Ok((Box::new(FlatSource::new(from, self.pipeline.source_name(), settings)), None));
+        }
+        let database = self.pool.take(from, Access::Source)?;
+        let watch = self.watch(&*database);
+        Ok((Box::new(SqlSource::open(database, name, settings, problems)?), watch))
     }
 
     pub fn run(&self) -> Report {
@@ -71,7 +98,12 @@ impl<'a> Load<'a> {
         let access = if self.options.action == Action::Run { Access::Target } else { Access::Preview };
         let (mut tactics, mut waits) = (Tactics::default(), BACK_OFF.into_iter());
         loop {
-            let error = match Attempt::open(self, access).and_then(|attempt| attempt.run(&mut tactics)) {
+            let outcome = if self.pipeline.to.is_flat() {
+                Export::open(self).and_then(Export::run)
+            } else {
+                Attempt::open(self, access).and_then(|attempt| attempt.run(&mut tactics))
+            };
+            let error = match outcome {
                 Ok(report) => return Ok(report),
                 Err(error) => error,
             };

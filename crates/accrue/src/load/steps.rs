@@ -146,8 +146,10 @@ impl<'a> Steps<'a> {
         let by_key = format!("partition by {}", list(self.key(), |column| self.exact("s", column)));
         let values = dialect.fingerprint(&layout.operands("s", &layout.fields_where(|role| role != Role::Stamp)));
         let is_loaded = format!("exists (select 1 from {} as t where {})", self.relation, self.matches());
+        let then_place = if layout.places.is_some() { format!(", {ROW} desc") } else { String::new() };
         let losers = [
-            is_ranked.then(|| self.beyond_first("rank()", &format!("{by_key} order by {RANK} desc"), "1 = 1")),
+            is_ranked
+                .then(|| self.beyond_first("rank()", &format!("{by_key} order by {RANK} desc{then_place}"), "1 = 1")),
             Some(self.beyond_first(
                 "row_number()",
                 &format!("partition by {values} order by {ROW}"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use arrow::array::{Int64Array, StringArray};
+use arrow::array::StringArray;
 
 use super::Load;
 use super::bad_rows::{self, BadRow};
@@ -167,8 +167,9 @@ impl Transfer<'_> {
                 faults[row] = Some(serde_json::to_string(&bad).expect("a bad row is plain data"));
                 has_faults = true;
             }
-            let numbers = Int64Array::from_iter_values((first..first + rows.len as u64).map(|number| number as i64));
-            rows.push(Type::INT64, Arc::new(numbers));
+            if layout.places.is_none() {
+                rows.push_integers(first as i64..first as i64 + rows.len as i64);
+            }
             rows.push(Type::TEXT, Arc::new(StringArray::from(faults)));
             Ok(rows)
         };
@@ -287,9 +288,9 @@ fn conditions(source: &mut dyn Source, layout: &Layout, changes: &mut Changes) -
     }))
 }
 
-/// Hands over the selected rows, mapped and then ranked. Returns how many rows were read.
+/// Hands over the selected rows, mapped and then ranked and placed. Returns how many rows were read.
 fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked: bool, each: Sink<'_>) -> Result<u64> {
-    let mapper = Mapper::of_all(layout);
+    let (mapper, placed) = (Mapper::of_all(layout), layout.places.is_some());
     let conditions = conditions(source, layout, changes)?;
     let mut ledger = if let Note::EmptyLedger(ledger) = &mut changes.source { Some(ledger) } else { None };
     let extras: Vec<String> = changes::source_hash(source, layout).filter(|_| ledger.is_some()).into_iter().collect();
@@ -299,7 +300,7 @@ fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked:
         keys.reads.iter().filter_map(|column| mapper.reads.iter().position(|read| read == column)).collect();
     for filter in conditions.unwrap_or_else(|| vec![None]) {
         source.read(
-            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &extras, ranked },
+            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &extras, ranked, placed },
             &mut |mut rows| {
                 read += rows.len as u64;
                 if let Some(wanted) = wanted {
@@ -311,8 +312,8 @@ fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked:
                 if let Some(ledger) = &mut ledger {
                     ledger.add_rows(&mapped, &layout.key, rows.integers(mapper.reads.len()), 1)?;
                 }
-                if let Some(rank) = rows.arrays.last().filter(|_| ranked) {
-                    mapped.push(Type::INT64, rank.clone());
+                for integers in &rows.arrays[mapper.reads.len() + extras.len()..] {
+                    mapped.push(Type::INT64, integers.clone());
                 }
                 if mapped.len == 0 { Ok(()) } else { each(mapped) }
             },

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use crate::connectors::{Access, Listed};
+use crate::files::Format;
 use crate::types::Type;
 use crate::{Error, Project, Result};
 
@@ -11,13 +12,6 @@ use crate::{Error, Project, Result};
 /// the passwords to.
 pub fn draft_project(folder: &Path, from: &str, to: &str) -> Result<(String, Vec<&'static str>)> {
     let base = Project::empty(folder)?;
-    let mut source = base.connection(from)?.open(Access::Source)?;
-    let target = base.connection(to)?.open(Access::Preview)?;
-    let tables: Vec<Listed> = source.tables()?.into_iter().filter(|table| !table.is_view && !table.is_ours()).collect();
-    if tables.is_empty() {
-        return Err(Error::invalid("the source has no tables"));
-    }
-
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let mut variables = Vec::new();
     let mut text = "[connections]\n".to_owned();
@@ -31,6 +25,25 @@ pub fn draft_project(folder: &Path, from: &str, to: &str) -> Result<(String, Vec
         let _ = writeln!(text, "{name} = {}", quoted(&safe));
     }
     text += "\n[defaults]\nfrom = \"source\"\nto = \"warehouse\"\n";
+
+    let source = base.connection(from)?;
+    if source.is_flat() {
+        for listed in crate::inspect::flat_tables(&source)? {
+            let name = &listed.name.name;
+            let _ = writeln!(text, "\n[pipelines.{}]", toml_edit::Key::new(name));
+            if source.path().is_some_and(|path| Format::of(path) == Format::Workbook) {
+                let _ = writeln!(text, "table = {}", quoted(name));
+            }
+            text += "mode = \"replace\"   # a file has no key; set one to use \"upsert\"\n";
+        }
+        return Ok((text, variables));
+    }
+    let mut source = source.open(Access::Source)?;
+    let target = base.connection(to)?.open(Access::Preview)?;
+    let tables: Vec<Listed> = source.tables()?.into_iter().filter(|table| !table.is_view && !table.is_ours()).collect();
+    if tables.is_empty() {
+        return Err(Error::invalid("the source has no tables"));
+    }
 
     for listed in &tables {
         let table = source.table(&listed.name)?;

@@ -36,7 +36,12 @@ pub fn needs(pipelines: &[Pipeline]) -> Vec<Vec<usize>> {
         let (reads, named) = (pipeline.reads(), named(pipeline));
         let feeds = |other: usize| {
             let writes_what_is_read = || reads.iter().any(|read| is_same_table(read, &targets[other]));
-            other != own && pipelines[other].to.is_same_place(&pipeline.from) && writes_what_is_read()
+            let to = &pipelines[other].to;
+            other != own
+                && match pipeline.from.path().zip(to.path()).filter(|_| to.is_flat()) {
+                    Some((from, to)) => crate::files::takes_in(from, to),
+                    None => to.is_same_place(&pipeline.from) && writes_what_is_read(),
+                }
         };
         let is_named = |other: usize| {
             named.iter().any(|(_, name)| {

@@ -23,7 +23,7 @@ pub use self::environment::{Environment, read_text};
 use self::file::{Lines, Written};
 pub use self::job::job_settings;
 pub use self::pipeline::Pipeline;
-pub(crate) use self::pipeline::unmapped_key;
+pub(crate) use self::pipeline::{query_needs_database, unmapped_key};
 pub use self::schedule::Schedule;
 pub use self::settings::{Deletes, Every, Lookup, Mode, OnBadRow, Partition, Settings};
 use crate::connectors::{Access, Listed, Pool};
@@ -218,15 +218,21 @@ impl Project {
                 pipelines.push(pipeline.clone());
                 continue;
             };
-            let mut source = pool.take(&pipeline.from, Access::Source)?;
-            let tables = source.tables()?;
-            pool.give(&pipeline.from, Access::Source, source);
+            let tables = if pipeline.from.is_flat() {
+                crate::inspect::flat_tables(&pipeline.from)?
+            } else {
+                let mut source = pool.take(&pipeline.from, Access::Source)?;
+                let tables = source.tables()?;
+                pool.give(&pipeline.from, Access::Source, source);
+                tables
+            };
             let before = pipelines.len();
             for table in tables.iter().filter(|table| matches(&pattern, table)) {
                 let mut one = pipeline.clone();
                 one.name = pipeline.written_as.iter().map(|name| format!("{name}.")).collect::<String>()
                     + &table.short_name().to_string();
-                one.settings.table = Some(table.name.typed());
+                one.settings.table =
+                    Some(if pipeline.from.is_flat() { table.name.name.clone() } else { table.name.typed() });
                 pipelines.push(one);
             }
             if pipelines.len() == before {

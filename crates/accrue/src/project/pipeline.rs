@@ -1,11 +1,15 @@
 //! One pipeline, and what can be checked of it without a database.
 
+use std::path::Path;
+
 use jiff::Span;
 use jiff::tz::TimeZone;
 
 use super::{Deletes, Mode, Settings, query};
+use crate::files::{self, Format};
 use crate::names::{self, TableName};
 use crate::problem::problem;
+use crate::source::flat_name;
 use crate::{Connection, Problem};
 
 /// One source, one target table, and the settings between them.
@@ -28,8 +32,30 @@ pub struct Pipeline {
 impl Pipeline {
     /// The target table, as the user would type it.
     pub fn target(&self) -> String {
-        let source = TableName::parse(self.settings.table.as_deref().unwrap_or(&self.name));
-        self.target_for(&source)
+        match self.to.path().filter(|_| self.to.is_flat()).and_then(Path::file_name) {
+            Some(file) => TableName { schema: None, name: file.to_string_lossy().into_owned() }.typed(),
+            None => self.target_for(&self.source_name()),
+        }
+    }
+
+    /// What it reads, as far as the settings tell. A query or a glob in a project goes by the pipeline's name.
+    pub(crate) fn source_name(&self) -> TableName {
+        let table = self.settings.table.as_deref();
+        let is_unnamed = table.is_none() && self.written_as.is_some() && self.from.path().is_some_and(files::is_glob);
+        if self.from.is_flat() && !is_unnamed {
+            flat_name(&self.from, table)
+        } else {
+            TableName::parse(table.unwrap_or(&self.name))
+        }
+    }
+
+    /// What the saved state knows the source by. Files that are appended are known by their contents alone.
+    pub(crate) fn origin(&self) -> String {
+        if self.from.is_flat() && self.settings.mode == Mode::Append {
+            "files".to_owned()
+        } else {
+            self.from.to_string()
+        }
     }
 
     /// The target table for a source table whose schema and spelling are known.
@@ -69,18 +95,22 @@ impl Pipeline {
         let mode = settings.mode;
         match (&settings.table, &settings.query) {
             (_, Some(_)) if self.from.is_flat() => {
-                problems.push(problem!("query", "query needs a database; use where and columns"));
+                problems.push(query_needs_database());
             }
-            _ if self.from.frame().is_some() && settings.into.is_none() => {
+            _ if self.from.frame().is_some() && settings.into.is_none() && !self.to.is_flat() => {
                 problems.push(problem!("into", "set into, to name the target table"));
             }
             _ if self.from.is_flat() => {}
             (None, None) => problems.push(problem!("table", "set table or query, to say what to read")),
             (Some(_), Some(_)) => problems.push(problem!("query", "set table or query, not both")),
-            (None, Some(_)) if settings.into.is_none() && self.written_as.is_none() => {
+            (None, Some(_)) if settings.into.is_none() && !self.to.is_flat() && self.written_as.is_none() => {
                 problems.push(problem!("into", "set into, to name the target table"));
             }
             _ => {}
+        }
+        let options = files::Options::read(settings, problems);
+        if let Some(path) = self.to.path().filter(|_| self.to.is_flat()) {
+            self.check_export(path, &options, problems);
         }
         if !settings.loads_all_columns() && mode != Mode::Append {
             let is_mapped = |key: &&String| names::find(key, settings.columns.keys().map(String::as_str)).is_some();
@@ -143,8 +173,41 @@ impl Pipeline {
             }
         }
     }
+
+    fn check_export(&self, path: &Path, options: &files::Options, problems: &mut Vec<Problem>) {
+        let settings = &self.settings;
+        if files::is_glob(path) || !matches!(Format::of(path), Format::Csv | Format::Tsv | Format::Parquet) {
+            problems.push(problem!("to", "a file that is written must be one CSV, TSV or Parquet file"));
+        }
+        if settings.mode != Mode::Replace {
+            return problems.push(problem!(
+                "mode",
+                "mode \"{mode}\" cannot write a file; use mode \"replace\", or load into a database such as warehouse.db",
+                mode = settings.mode
+            ));
+        }
+        let needs_database = [
+            ("on_bad_row", settings.on_bad_row == super::OnBadRow::Reject),
+            ("key", !settings.key.is_empty()),
+            ("lookups", !settings.lookups.is_empty()),
+            ("surrogate_key", settings.surrogate_key.is_some()),
+            ("cursor", settings.cursor.is_some()),
+            ("partition", settings.partition.is_some()),
+            ("table", self.pattern().is_some()),
+        ];
+        for (name, _) in needs_database.into_iter().filter(|(_, is_set)| *is_set) {
+            problems.push(problem!(name, "{name}, as it is set, needs a database as the target", name = name));
+        }
+        if !self.from.is_flat() && options.encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8) {
+            problems.push(problem!("encoding", "files are written as \"utf-8\", or as \"utf-8-sig\" for Excel"));
+        }
+    }
 }
 
 pub fn unmapped_key(key: &str) -> Problem {
     problem!("key", "the business key '{key}' must be mapped from a source column", key = key)
+}
+
+pub fn query_needs_database() -> Problem {
+    problem!("query", "query needs a database; use where and columns")
 }

@@ -130,6 +130,12 @@ pub struct Settings {
     pub allow_rounding: bool,
     pub schedule: Option<String>,
     pub full_schedule: Option<String>,
+    pub delimiter: Option<String>,
+    pub encoding: Option<String>,
+    pub date_format: Option<String>,
+    pub decimal: Option<String>,
+    pub skip_rows: Option<u64>,
+    pub allow_formulas: bool,
 }
 
 /// Text that cannot be printed.

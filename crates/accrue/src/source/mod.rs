@@ -1,15 +1,17 @@
 //! Where rows come from.
 
+mod dates;
 mod flat;
 mod sql;
 
-pub use flat::FlatSource;
+pub use dates::settle_dates;
+pub use flat::{FlatSource, Setting, flat_name};
 pub use sql::SqlSource;
 
 use crate::Result;
 use crate::connectors::{Database, Sink, Table};
 
-/// What to read of a source. Batches hold `columns`, then `extras`, then the rank if there is one.
+/// What to read of a source. Batches hold `columns`, then `extras`, then the rank and the place if asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Read<'a> {
     pub columns: &'a [usize],
@@ -19,6 +21,8 @@ pub struct Read<'a> {
     pub extras: &'a [String],
     /// Whether to add an integer that is greater for a later row. The source must be [ordered](Source::is_ordered).
     pub ranked: bool,
+    /// Whether to add the row's [place](crate::files::Places) in a [`FlatSource`].
+    pub placed: bool,
 }
 
 /// Rows that can be read more than once, always the same.
@@ -46,6 +50,11 @@ pub trait Source: Send {
 
     /// The source as a database, to which work can be pushed down.
     fn sql(&mut self) -> Option<&mut SqlSource> {
+        None
+    }
+
+    /// The source as files, or as rows in memory.
+    fn flat(&mut self) -> Option<&mut FlatSource> {
         None
     }
 

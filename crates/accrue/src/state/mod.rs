@@ -53,7 +53,7 @@ pub struct Store {
 impl Store {
     pub fn new(dialect: &'static dyn Dialect, pipeline: &Pipeline, found: &Found) -> Self {
         // Flags have no name of their own, so their source tells apart the loads that feed one table.
-        let source = format!("{} {}", pipeline.from, pipeline.settings.table.as_deref().unwrap_or_default());
+        let source = format!("{} {}", pipeline.origin(), pipeline.settings.table.as_deref().unwrap_or_default());
         let own = if pipeline.written_as.is_some() { &pipeline.name } else { &source };
         let id = xxhash_rust::xxh3::xxh3_128(format!("{own}\0{}", found.name.name).as_bytes());
         let exists =

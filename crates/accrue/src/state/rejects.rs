@@ -83,6 +83,9 @@ impl Connection {
     /// Up to `most` of the rows that are set aside in this target: by one pipeline, or by all.
     pub fn rejects(&self, pipeline: Option<&str>, most: usize) -> Result<Vec<Reject>> {
         let mut rejects = Vec::new();
+        if self.is_flat() {
+            return Ok(rejects);
+        }
         let mut database = self.open(Access::Preview)?;
         let condition = super::of_pipeline(database.dialect(), pipeline);
         super::read_all(&mut *database, &TABLE, &|_| condition.clone(), "pipeline, row_key", most, &mut |row| {

@@ -74,6 +74,9 @@ impl Store {
 impl Connection {
     /// Up to `most` past runs into this target, newest first: of one pipeline, or of all.
     pub fn history(&self, pipeline: Option<&str>, most: usize) -> Result<Vec<Run>> {
+        if self.is_flat() {
+            return Ok(Vec::new());
+        }
         let mut database = self.open(Access::Preview)?;
         let condition = super::of_pipeline(database.dialect(), pipeline);
         read(&mut *database, &|_| condition.clone(), most)
@@ -82,6 +85,9 @@ impl Connection {
     /// The runs that say how each pipeline into this target stands, newest first: its oldest, and its latest `each`
     /// of every kind, failed or not and full or not.
     pub fn latest_runs(&self, each: usize) -> Result<Vec<Run>> {
+        if self.is_flat() {
+            return Ok(Vec::new());
+        }
         let is_telling = |table: &str| {
             let kind = "status, case when result like '%\"full\":true%' then 1 else 0 end";
             format!(

@@ -27,6 +27,8 @@ pub struct State {
     pub followed: Option<Followed>,
     /// A digest of the dimensions that lookups read.
     pub dimensions: Option<String>,
+    /// The files that were loaded.
+    pub files: Vec<crate::files::Seen>,
 }
 
 /// How a later run can tell what has changed in a source or a target.

@@ -98,6 +98,27 @@ impl Batch {
         })
     }
 
+    /// A batch of one column, with each of `flaws` in place of the value in its row.
+    pub fn spoiled(mut self, flaws: &[Fault]) -> Result<Self> {
+        if flaws.is_empty() {
+            return Ok(self);
+        }
+        let mut is_flawed = vec![false; self.len];
+        flaws.iter().for_each(|flaw| is_flawed[flaw.row] = true);
+        let (values, earlier) = (self.column(0), self.faults_by_row());
+        let text = |row: usize| match (earlier[row].first(), values.get(row)) {
+            (Some(fault), _) => fault.value.clone(),
+            (None, value) => (!value.is_null()).then(|| value.to_string()),
+        };
+        let flaws: Vec<Fault> =
+            flaws.iter().map(|flaw| Fault { column: 0, value: text(flaw.row), ..flaw.clone() }).collect();
+        self.faults.retain(|fault| !is_flawed[fault.row]);
+        self.faults.extend(flaws);
+        self.faults.sort_by_key(|fault| fault.row);
+        self.arrays[0] = arrow::compute::nullif(&self.arrays[0], &is_flawed.into())?;
+        Ok(self)
+    }
+
     /// The rows in which no value is NULL.
     pub fn without_nulls(&self) -> Result<Self> {
         self.filter(|row| self.arrays.iter().all(|array| array.is_valid(row)))
@@ -184,6 +205,11 @@ impl BatchBuilder {
 
     pub fn fault(&mut self, column: usize, value: Option<String>, misfit: Misfit) {
         self.builders[column].push(Value::Null);
+        self.blame(column, value, misfit);
+    }
+
+    /// Notes a fault in a value that has been added.
+    pub fn blame(&mut self, column: usize, value: Option<String>, misfit: Misfit) {
         self.faults.push(Fault { row: self.rows, column, value, misfit });
     }
 

@@ -8,6 +8,7 @@ mod builder;
 mod convert;
 pub mod decimal;
 mod fit;
+pub mod spelling;
 pub mod time;
 mod value;
 

@@ -50,8 +50,8 @@ impl Apply<'_> {
         let count = database.count(&from)?;
         let must_fail = self.load.pipeline.settings.on_bad_row == OnBadRow::Fail && self.action != Action::Verify;
         let keeps_all = self.action == Action::Run && !must_fail;
-        let (fault, mut first) = (dialect.column(FAULT, Type::TEXT), Vec::new());
-        let operands = dialect.operands("s", layout.fields.iter().map(|field| &field.column).chain([&fault]));
+        let (own, mut first) = ([dialect.column(ROW, Type::INT64), dialect.column(FAULT, Type::TEXT)], Vec::new());
+        let operands = dialect.operands("s", layout.fields.iter().map(|field| &field.column).chain(&own));
         database.select(&operands, &format!("{from} order by {ROW}"), (!keeps_all).then_some(SAMPLE), &mut |rows| {
             let bad = BadRow::staged(layout, &rows);
             first.extend(bad.iter().take(SAMPLE - first.len()).cloned());

@@ -1,0 +1,102 @@
+//! What is remembered of a file, so that it is not read again while it stays the same.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::grid::Heading;
+use super::profile::Profile;
+use super::unreadable;
+use crate::Result;
+
+/// Some file systems keep times no finer than this, so a file so new may change again unnoticed.
+const TICK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Seen {
+    pub(super) path: String,
+    /// Changes whenever the file is written.
+    pub(super) stamp: Option<String>,
+    pub(super) size: u64,
+    pub(super) hash: String,
+    pub(super) rows: u64,
+    /// A hash of the settings with which the rest was found.
+    pub(super) read_as: u64,
+    pub(super) heading: Heading,
+    pub(super) profiles: Vec<Profile>,
+}
+
+impl Seen {
+    /// A file's size and hash. It is read for them only if it is not one of `known`.
+    pub(super) fn look(path: &Path, known: &[Self]) -> Result<Self> {
+        let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
+        let mut seen =
+            Self { path: path.display().to_string(), stamp: stamp(&metadata), size: metadata.len(), ..Self::default() };
+        seen.hash = match known
+            .iter()
+            .find(|known| known.path == seen.path && known.stamp.is_some() && known.stamp == seen.stamp)
+        {
+            Some(known) => known.hash.clone(),
+            None => hash_file(path, seen.size)?,
+        };
+        Ok(seen)
+    }
+
+    /// Whether the file still starts with the bytes that were seen.
+    pub(super) fn is_current(&self, path: &Path) -> Result<bool> {
+        let is_untouched = self.stamp.is_some() && path.metadata().is_ok_and(|now| stamp(&now) == self.stamp);
+        Ok(is_untouched || hash_file(path, self.size)? == self.hash)
+    }
+
+    /// Whether the file at `path` is this one with whole lines added.
+    pub(super) fn has_grown_into(&self, path: &Path) -> Result<bool> {
+        let at_a_break = || -> io::Result<bool> {
+            let (mut file, mut pair) = (File::open(path)?, [0; 2]);
+            io::Seek::seek(&mut file, io::SeekFrom::Start(self.size.saturating_sub(1)))?;
+            file.read_exact(&mut pair)?;
+            // UTF-16 ends a line with a zero, and gzip starts a further member with 0x1f.
+            Ok(matches!(pair, [b'\n' | b'\r' | 0, _] | [_, b'\n' | b'\r' | 0x1f]))
+        };
+        Ok(at_a_break().unwrap_or(false) && hash_file(path, self.size)? == self.hash)
+    }
+
+    /// Only what tells that a file was loaded, for one that is gone.
+    pub(super) fn trace(&self) -> Self {
+        Self { stamp: None, read_as: 0, heading: Heading::default(), profiles: Vec::new(), ..self.clone() }
+    }
+}
+
+fn stamp(metadata: &Metadata) -> Option<String> {
+    let modified = metadata.modified().ok().filter(|time| time.elapsed().is_ok_and(|age| age > TICK))?;
+    // Programs can set the time of modification, and not that of the last change.
+    #[cfg(unix)]
+    let identity = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let identity = metadata.created().ok();
+    Some(format!(
+        "{:x}",
+        xxhash_rust::xxh3::xxh3_64(format!("{} {modified:?} {identity:?}", metadata.len()).as_bytes())
+    ))
+}
+
+fn hash_file(path: &Path, size: u64) -> Result<String> {
+    File::open(path).and_then(|file| hash(file.take(size))).map_err(|error| unreadable(path, error))
+}
+
+pub(super) fn hash(mut reader: impl Read) -> io::Result<String> {
+    let (mut hasher, mut buffer) = (Xxh3::new(), vec![0; 128 << 10]);
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(format!("{:032x}", hasher.digest128())),
+            read => hasher.update(&buffer[..read]),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A run whose target is a file. There is no stage and no state: the rows are written afresh, and replace the
+//! file if they differ from it.
+
+use super::Load;
+use super::bad_rows::explain;
+use super::failpoint::failpoint;
+use super::steps::SAMPLE;
+use crate::expr::Expression;
+use crate::files::{self, Draft, Files, Options};
+use crate::layout::{Binding, Field, Mapper, Role, outputs};
+use crate::problem::problem;
+use crate::source::{self, Read, Setting, Source};
+use crate::types::{Batch, Column, Value};
+use crate::{Action, Error, ErrorKind, Phase, Report, Result};
+
+pub struct Export<'a> {
+    load: &'a Load<'a>,
+    source: Box<dyn Source>,
+    /// What gives each column of the file, and what that is like.
+    values: Vec<(Expression, Column)>,
+    _interrupt: super::Watch,
+}
+
+impl<'a> Export<'a> {
+    pub fn open(load: &'a Load<'a>) -> Result<Self> {
+        let (pipeline, mut problems) = (load.pipeline, Vec::new());
+        load.progress.phase(Phase::Connecting, None)?;
+        let (mut source, interrupt) = load.open_source(&mut problems)?;
+        if let Some(flat) = source.flat() {
+            problems.extend(flat.settle(&Setting {
+                known: &[],
+                target: None,
+                clock: &load.clock,
+                progress: load.progress,
+            })?);
+        }
+        if pipeline.from.path().zip(pipeline.to.path()).is_some_and(|(from, to)| files::takes_in(from, to)) {
+            problems.push(problem!("to", "the source and the target are one file"));
+        }
+        let binding = Binding { pipeline, project: load.project.pipelines(), clock: &load.clock, state: None };
+        let outputs = outputs::resolve(&binding, source.shape(), &mut problems);
+        let values: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
+        if let Some(flat) = source.flat() {
+            let reads: Vec<usize> = values.iter().flat_map(|(expression, _)| expression.columns()).collect();
+            problems.extend(flat.confirm(&reads, &[]));
+        }
+        if !problems.is_empty() {
+            return Err(problems.into());
+        }
+        Ok(Self { load, source, values, _interrupt: interrupt })
+    }
+
+    pub fn run(mut self) -> Result<Report> {
+        let (load, settings) = (self.load, &self.load.pipeline.settings);
+        let path = load.pipeline.to.path().expect("a target is not in memory");
+        // Where both are files, the settings describe the one that is read.
+        let options = if load.pipeline.from.path().is_some() && load.pipeline.from.is_flat() {
+            Options::default()
+        } else {
+            Options::read(settings, &mut Vec::new())
+        };
+        let given: Vec<Column> = self.values.iter().map(|(_, given)| given.clone()).collect();
+        let mut draft = Draft::new(path, &given, &options, settings)?;
+        let mut report = Report {
+            strategy: "rewrite".to_owned(),
+            awaits_table: !path.exists() && load.options.action != Action::Run,
+            ..load.report()
+        };
+        let rows = self.write(&mut draft, &mut report)?;
+        (report.counts.rows_extracted, report.counts.rows_transferred) = (rows, rows);
+
+        if draft.close()? {
+            report.sample_data.clear();
+        } else {
+            let quiet = crate::control::Progress { control: &crate::Control::default(), ..load.progress };
+            let old = Files::open(path, Options { sheet: None, skip_rows: Some(0), ..options }, &[], quiet)
+                .map_or(0, |old| old.rows());
+            if rows == 0 && old > 0 && !settings.allow_empty && load.options.action != Action::Verify {
+                return Err(super::attempt::would_be_emptied(&report.table_destination));
+            }
+            (report.counts.rows_inserted, report.counts.rows_deleted) = (rows, old);
+            if draft.guarded > 0 {
+                load.progress.notice(&format!(
+                    "a ' is put before {} of the values, which a spreadsheet would run as formulas; set allow_formulas to write them as they are",
+                    draft.guarded
+                ));
+            }
+            if load.options.action == Action::Run {
+                failpoint("transferred")?;
+                load.progress.control.check()?;
+                draft.publish()?;
+            }
+        }
+        report.counts.settle();
+        Ok(report)
+    }
+
+    fn write(&mut self, draft: &mut Draft<'_>, report: &mut Report) -> Result<u64> {
+        let (load, source) = (self.load, &mut *self.source);
+        let field = |((expression, given), column): (&(Expression, Column), &Column)| Field {
+            column: column.clone(),
+            expression: expression.clone(),
+            given: given.clone(),
+            fallback: None,
+            role: Role::Tracked,
+            needs_vetting: false,
+        };
+        let fields: Vec<Field> = self.values.iter().zip(&draft.columns).map(field).collect();
+        let (mapper, mut written) = (Mapper::of(fields.iter().collect(), load.pipeline.settings.allow_rounding), 0);
+        source.begin()?;
+        source::settle_dates(source, fields.iter().map(|field| &field.expression), &load.pipeline.settings)?;
+        load.progress.phase(Phase::Loading, source.shape().estimate)?;
+        let places = source.flat().map(|flat| flat.places());
+        source.read(Read { columns: &mapper.reads, placed: places.is_some(), ..Read::default() }, &mut |rows| {
+            let mapped: Batch = mapper.map(&rows)?;
+            if let Some(fault) = mapped.faults.iter().min_by_key(|fault| fault.row) {
+                let field = &fields[fault.column];
+                let place = match &places {
+                    Some(places) => {
+                        places.describe(rows.integers(mapper.reads.len())[fault.row], field.expression.as_column())
+                    }
+                    None => format!("number {}", written + fault.row as u64 + 1),
+                };
+                let (reason, help) = explain(field, &fault.misfit);
+                let message = format!("a row does not fit \"{}\"; nothing was written", report.table_destination);
+                let error = Error::new(ErrorKind::BadRow, message)
+                    .note("row", place)
+                    .note("column", format!("{} {reason}", field.column.name));
+                return Err(fault
+                    .value
+                    .iter()
+                    .fold(error, |error, value| error.note("value", Value::Text(value).shown()))
+                    .help(help));
+            }
+            if written == 0 {
+                report.sample_data = mapped.to_json(&draft.columns, SAMPLE);
+            }
+            written += mapped.len as u64;
+            draft.add(&mapped)?;
+            load.progress.advance(mapped.len)
+        })?;
+        source.end()?;
+        Ok(written)
+    }
+}
