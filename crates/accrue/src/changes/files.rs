@@ -8,6 +8,9 @@ use crate::{Action, Mode, Result};
 pub(super) fn find(survey: &mut Survey<'_>) -> Result<Changes> {
     let (layout, state, settings) = (survey.layout, survey.state, &survey.pipeline.settings);
     let is_repeatable = survey.source.flat().is_some_and(|flat| flat.files().is_some() && flat.is_repeatable());
+    if survey.options.is_backfill() {
+        survey.progress.notice("examining every row: --since and --until do not narrow a file, as where does");
+    }
     if !is_repeatable || survey.options.action == Action::Verify {
         return survey.compare();
     }

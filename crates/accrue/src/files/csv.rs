@@ -68,10 +68,11 @@ impl Dialect {
         let delimiter = delimiter.unwrap_or_else(|| sniff(&lines));
         let rows = || lines.iter().filter(|line| line.contains(char::from(delimiter)));
         let fields = || rows().flat_map(|line| line.split(char::from(delimiter)).enumerate());
-        let is_spaced = |(n, field): (usize, &str)| n == 0 || field.is_empty() || field.starts_with(' ');
+        let is_spaced = |(n, field): (usize, &str)| n == 0 || field.is_empty() || field.starts_with([' ', '"']);
+        let has_spaces = fields().any(|(n, field)| n > 0 && field.starts_with(' '));
         Self {
             delimiter,
-            is_spaced: delimiter != b' ' && rows().count() > 1 && fields().all(is_spaced),
+            is_spaced: has_spaces && rows().count() > 1 && fields().all(is_spaced),
             quotes_all: rows().count() > 1 && fields().all(|(_, field)| field.starts_with('"')),
         }
     }

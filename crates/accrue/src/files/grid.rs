@@ -142,7 +142,7 @@ impl Body<'_> {
         // The header may end in a delimiter that the rows lack.
         let is_short = names.iter().skip(row.cells.len()).any(|name| !name.is_empty());
         if self.is_strict && row.flaw.is_none() && (is_short || row.cells.len() > names.len()) {
-            let flaw = format!("the line has {} fields, and the header has {}", row.cells.len(), names.len());
+            let flaw = format!("the header has {} fields, and the line has {}", names.len(), row.cells.len());
             return (self.each)(Row { flaw: Some(&flaw), ..row });
         }
         (self.each)(row)

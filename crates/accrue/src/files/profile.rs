@@ -23,11 +23,13 @@ pub struct Profile {
     pub numbers: Evidence,
     /// The most digits before the mark and after it, in each way of reading.
     sizes: [(u32, u32); 2],
-    /// Whether some value would lose something as a number, or is text by the file's own word.
+    /// Whether some value would lose something as a number, or is text by the file's own word, as `""` is.
     has_codes: bool,
     pub dates: Evidence,
     has_clock: bool,
     has_nanos: bool,
+    /// The first value that can only be text.
+    odd: Option<String>,
 }
 
 fn truth(text: &str) -> Option<bool> {
@@ -44,11 +46,11 @@ impl Profile {
     #[inline]
     pub fn add(&mut self, cell: &Cell<'_>, format: &DateFormat) {
         let text = cell.trimmed();
+        self.has_codes |= cell.kind == Kind::String || cell.kind == Kind::Text && cell.text.is_empty();
         if text.is_empty() || cell.kind == Kind::Error {
             return;
         }
         self.values += 1;
-        self.has_codes |= cell.kind == Kind::String;
         let numbers = numbers(cell.kind, text);
         self.numbers.add(text, &numbers);
         for (most, number) in self.sizes.iter_mut().zip(&numbers) {
@@ -72,7 +74,9 @@ impl Profile {
                 (self.times, self.has_nanos) = (self.times + 1, self.has_nanos || nanos % 1000 > 0)
             }
             Some(_) => {}
-            None => self.truths += u64::from(truth(text).is_some()),
+            None if truth(text).is_some() => self.truths += 1,
+            None if self.odd.is_none() && numbers == [None; 2] => self.odd = Some(Value::Text(text).shown()),
+            None => {}
         }
     }
 
@@ -85,6 +89,7 @@ impl Profile {
         self.dates.merge(&other.dates);
         self.sizes =
             [0, 1].map(|way| (self.sizes[way].0.max(other.sizes[way].0), self.sizes[way].1.max(other.sizes[way].1)));
+        self.odd = self.odd.take().or_else(|| other.odd.clone());
         self.has_codes |= other.has_codes;
         self.has_clock |= other.has_clock;
         self.has_nanos |= other.has_nanos;
@@ -158,7 +163,11 @@ impl Profile {
         };
         let mut dates = options.dates.clone();
         dates.way = Some(likely_order);
-        Reader { ty, mark: likely_mark, dates, doubt }
+        // A total, a row of units or an "n/a" is easily overlooked.
+        let others =
+            self.dates.count(likely_order).max(if self.has_codes { 0 } else { self.numbers.count(likely_mark) });
+        let odd = self.odd.clone().filter(|_| wanted.is_none() && others * 2 > self.values);
+        Reader { ty, mark: likely_mark, dates, keeps_zeros: wanted.is_some_and(|wanted| wanted.can_widen), doubt, odd }
     }
 
     fn fits(&self, ty: Type, way: Way) -> bool {
@@ -174,8 +183,12 @@ pub struct Reader {
     pub ty: Type,
     mark: Way,
     dates: DateFormat,
+    /// Whether the column is a number only because earlier files had no leading zeros.
+    keeps_zeros: bool,
     /// Why the reading would be a guess.
     pub doubt: Option<Problem>,
+    /// A value that makes text of a column of mostly numbers or dates.
+    pub odd: Option<String>,
 }
 
 impl Reader {
@@ -200,6 +213,10 @@ impl Reader {
             Type::Time { .. } => dates::time_of_day(text),
             Type::Bool => truth(text).or_else(|| yes_or_no(text)).map(Value::Bool),
             _ => match Number::read(text, if cell.kind == Kind::Exact { 0 } else { self.mark }) {
+                Some(number) if number.may_be_code && self.keeps_zeros && text.starts_with('0') => {
+                    let reason = "the column holds numbers, which keep no leading zeros; make it text";
+                    return batch.fault(column, Some(text.to_owned()), Misfit::Failed(reason.to_owned()));
+                }
                 Some(number) => Some(number.value(text, scratch)),
                 None if Number::read(text, 1 - self.mark).is_some() => {
                     let reason = format!("the column's decimal mark is \"{}\"", MARKS[self.mark]);

@@ -171,6 +171,15 @@ impl Files {
         columns.iter().flat_map(|&n| [self.readers[n].doubt.clone(), dropped(n)]).flatten().collect()
     }
 
+    /// Says which columns are text for the sake of a few values.
+    pub fn tell_of_odd_values(&self, progress: Progress<'_>) {
+        for (name, value) in
+            self.names.iter().zip(&self.readers).filter_map(|(name, reader)| Some((name, reader.odd.as_ref()?)))
+        {
+            progress.notice(&format!("the column \"{name}\" is read as text, because it has {value}"));
+        }
+    }
+
     pub fn rows(&self) -> u64 {
         self.parts.iter().map(|part| part.seen.rows).sum()
     }

@@ -1,7 +1,7 @@
 //! Excel workbooks. A sheet is streamed; only its shared strings are held in memory.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx};
@@ -27,6 +27,16 @@ fn open(path: &Path) -> Result<Workbook> {
         let large = format!("it unpacks to more than {} MB", MOST_UNPACKED >> 20);
         return Err(unreadable(path, large).help("save the sheet as CSV"));
     }
+    // All but the sheets is held in memory, so the size that it declares is not taken on trust.
+    for n in 0..archive.len() {
+        let part = archive.by_index(n).map_err(not_one)?;
+        let is_held =
+            part.name().is_ok_and(|name| !name.starts_with("xl/worksheets/") && !name.starts_with("xl/media/"));
+        let size = part.size();
+        if is_held && io::copy(&mut part.take(size + 1), &mut io::sink()).ok() != Some(size) {
+            return Err(unreadable(path, "it is damaged"));
+        }
+    }
     Xlsx::new(file()?).map_err(|error| unreadable(path, error))
 }
 
@@ -38,18 +48,22 @@ fn visible(workbook: &Workbook) -> Vec<String> {
 
 /// The sheets that are not hidden and have something in them.
 pub fn sheets(path: &Path) -> Result<Vec<String>> {
-    Ok(filled(&mut open(path)?))
+    Ok(filled(&mut open(path)?).into_iter().map(|(sheet, _)| sheet).collect())
 }
 
-fn filled(workbook: &mut Workbook) -> Vec<String> {
-    let mut sheets = visible(workbook);
-    sheets.retain(|sheet| {
+/// With each, whether it may be a cover: no more than three cells, one under another.
+fn filled(workbook: &mut Workbook) -> Vec<(String, bool)> {
+    let sheets = visible(workbook);
+    let look = |sheet: String| {
         // A sheet that cannot be read stays, to say why.
-        let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return true };
-        std::iter::from_fn(|| cells.next_cell().transpose())
-            .any(|cell| !cell.is_ok_and(|cell| *cell.get_value() == DataRef::Empty))
-    });
-    sheets
+        let Ok(mut reader) = workbook.worksheet_cells_reader(&sheet) else { return Some((sheet, false)) };
+        let cells = std::iter::from_fn(|| reader.next_cell().transpose());
+        let cells = cells.filter(|cell| !cell.as_ref().is_ok_and(|cell| *cell.get_value() == DataRef::Empty));
+        let columns: Vec<_> = cells.take(4).map(|cell| cell.ok().map(|cell| cell.get_position().1)).collect();
+        let first = *columns.first()?;
+        Some((sheet, columns.len() < 4 && columns.iter().all(|column| *column == first)))
+    };
+    sheets.into_iter().filter_map(look).collect()
 }
 
 pub fn read(path: &Path, options: &Options, each: EachRow<'_>) -> Result<Heading> {
@@ -63,8 +77,9 @@ pub fn read(path: &Path, options: &Options, each: EachRow<'_>) -> Result<Heading
         }
         None => match &filled(&mut workbook)[..] {
             [] => return Ok(heading),
-            [only] => only.clone(),
-            [first, ..] => {
+            [(only, _)] => only.clone(),
+            several => {
+                let (first, _) = several.iter().find(|(_, is_cover)| !is_cover).unwrap_or(&several[0]);
                 heading.notices.push(format!("the sheet \"{first}\" is read; set table for another"));
                 first.clone()
             }

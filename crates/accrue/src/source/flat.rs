@@ -57,7 +57,7 @@ impl FlatSource {
 
     /// Finds the columns and their types, and returns what is wrong with the filter and the cursor.
     pub fn settle(&mut self, setting: &Setting<'_>) -> Result<Vec<Problem>> {
-        let mut problems = Vec::new();
+        let (mut problems, is_first) = (Vec::new(), matches!(self.content, Content::Unread));
         if let (Content::Unread, Some(path)) = (&self.content, self.from.path()) {
             let options = Options::read(&self.settings, &mut problems);
             if !problems.is_empty() {
@@ -83,6 +83,9 @@ impl FlatSource {
         }
         self.columns = (0..columns.len()).map(Expression::Column).collect();
         (self.shape.columns, self.shape.estimate) = (columns, Some(rows));
+        if let Some(files) = self.files().filter(|_| is_first && setting.target.is_none()) {
+            files.tell_of_odd_values(setting.progress);
+        }
         self.compile(setting.clock, &mut problems);
         Ok(problems)
     }

@@ -49,6 +49,8 @@ fn every_way_of_saving_gives_the_same_rows(world: &World) {
 fn quotes_keep_what_is_in_them(world: &World) {
     let text = "a,b\n1,\"x, \"\"y\"\"\r\nz\"\n2,\"\"\n3,\n4,NULL\n5,\\N\n6, 5\" disk \n";
     world.reads("a.csv", text, "a integer, b text: 1|x, \"y\"\r\nz; 2|; 3|~; 4|NULL; 5|\\N; 6| 5\" disk ");
+    world.reads("a.csv", "a,b,c\n1,\"\",\n2,3,4", "a integer, b text, c integer: 1||~; 2|3|4");
+    world.reads("a.csv", "a, b, c\n1,\"x, y\", z\n2, \"v, w\", u", "a integer, b text, c text: 1|x, y|z; 2|v, w|u");
     world.reads("a.tsv", "a\tb\n1\t\"Big\" Bob\n", "a integer, b text: 1|\"Big\" Bob");
 
     // Fields of every length end at every place in the pieces that a file is read in.
@@ -69,6 +71,8 @@ fn types_lose_nothing(world: &World) {
     for (values, expected) in [
         ("00501 10001", "text: 00501; 10001"),
         ("+50422 7", "text: +50422; 7"),
+        ("(504) 7", "text: (504); 7"),
+        ("(5.50) 7.25-", "decimal(15,2): -5.50; -7.25"),
         ("12E3 7", "text: 12E3; 7"),
         ("9007199254740993 -1", "integer: 9007199254740993; -1"),
         ("18446744073709551615 1", "decimal(38,0): 18446744073709551615; 1"),
@@ -92,6 +96,10 @@ fn types_come_from_the_whole_file(world: &World) {
     world.write("a.csv", format!("v\n{}2.6\n", "3\n".repeat(30_000)));
     world.load_file("a.csv", "--mode replace").gives("inserted=30001");
     world.target.holds("select min(v), count(*) from t", "2.6|30001");
+    world.write("b.csv", "id,v\n1,2\n2,3\nTotal,5\n");
+    world
+        .accrue("load --from b.csv --to $TARGET --key id")
+        .fails(0, &["\"id\" is read as text, because it has 'Total'"]);
 }
 
 fn a_header_is_not_taken_for_a_title(world: &World) {
@@ -134,7 +142,9 @@ fn a_line_that_does_not_match_the_header_is_a_bad_row(world: &World) {
     let flags = "--key id --mode upsert --deletes delete";
     world.load_file("a.csv", flags).gives("inserted=4");
     world.write("a.csv", "id,name\n1,a\n2,\"b\nb\"\n3,Smith, John\n4\n5,e\n");
-    world.load_file("a.csv", flags).fails(1, &["id = 3, at a.csv line 5", "has 3 fields, and the header has 2"]);
+    world
+        .load_file("a.csv", flags)
+        .fails(1, &["id = 3, at a.csv line 5", "the header has 2 fields, and the line has 3"]);
     world.load_file("a.csv", &format!("{flags} --on-bad-row reject")).gives("inserted=1 rejected=2 deleted=0");
     world.target.holds("select name from t where id > 2 order by id", "c; d; e");
     world
@@ -142,7 +152,7 @@ fn a_line_that_does_not_match_the_header_is_a_bad_row(world: &World) {
         .holds("select row_key from _accrue_rejects order by 1", "id = 3, at a.csv line 5; id = 4, at a.csv line 6");
 
     world.write("b.csv", "id,name\nx,y,z\n");
-    world.accrue("load --from b.csv --to $TARGET --mode replace").fails(1, &["b.csv line 2", "3 fields"]);
+    world.accrue("load --from b.csv --to $TARGET --mode replace").fails(1, &["b.csv line 2", "the line has 3"]);
 }
 
 fn the_targets_types_decide(world: &World) {

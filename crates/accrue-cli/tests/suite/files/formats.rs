@@ -75,7 +75,11 @@ fn a_workbooks_cells_keep_their_meaning(world: &World) {
 }
 
 fn any_sheet_is_read(world: &World) {
-    workbook(world, false, &[("Blank", &[]), ("Q1.2026", &[&["a"], &["=1"]]), ("Notes", &[&["b"], &["x"], &["y"]])]);
+    workbook(
+        world,
+        false,
+        &[("Blank", &[]), ("Notes", &[&["b"], &["x"], &["y"]]), ("Q1.2026", &[&["a", "b"], &["=1"]])],
+    );
     let load = |flags: &str| world.accrue(&format!("load --from a.xlsx --to $TARGET --mode replace {flags}"));
     load("").gives("inserted=1 table_destination=a").fails(0, &["the sheet \"Q1.2026\" is read"]);
     load("--table Note").fails(2, &["no sheet \"Note\"", "did you mean \"Notes\""]);

@@ -104,6 +104,7 @@ fn a_table_grows_with_its_files(world: &World) {
     load("id,zip,n,more\n3,123,4,5\n").gives("inserted=1");
     world.target.holds("select zip, more from t where n = 2.6 or id = 3 order by id", "10001|x; 123|5");
     load("id,zip,n,more\n4,1,many,5\n").fails(1, &["a.csv line 2", "'many'"]);
+    load("id,zip,n,more\n04,1,1,5\n").fails(1, &["no leading zeros"]);
     load("id,zip,more\n4,1,5\n").fails(2, &["no longer has \"n\""]);
 }
 

@@ -39,6 +39,7 @@ const WEEKDAYS: &[&str] = &[
     "sábado",
     "domingo",
 ];
+const SEPARATORS: [char; 5] = [' ', ',', '.', '/', '-'];
 const FILLERS: &[&str] = &["de", "del", "of", "st", "nd", "rd", "th", "º"];
 
 /// What is known of how a column writes its dates.
@@ -84,7 +85,7 @@ impl DateFormat {
         {
             return [Some(value); 2];
         }
-        let is_likely = (6..60).contains(&text.len()) && text.bytes().any(|byte| byte.is_ascii_digit());
+        let is_likely = (6..60).contains(&text.len()) && text.bytes().filter(u8::is_ascii_digit).count() >= 3;
         let has_short_years = self.pattern.as_ref().is_some_and(|pattern| pattern.contains("%y") && self.way.is_some());
         is_likely.then(|| spelled(text, has_short_years)).flatten().unwrap_or_default()
     }
@@ -151,6 +152,7 @@ fn spelled(text: &str, has_short_years: bool) -> Option<[Option<Value<'static>>;
         if is_digit {
             numbers.push(word);
         } else {
+            after.chars().next().filter(|c| c.is_ascii_digit() || SEPARATORS.contains(c))?;
             let word = word.to_lowercase();
             let names = |names: &[&str]| word.len() >= 3 && names.iter().any(|name| name.starts_with(&word));
             match MONTHS.iter().position(|month| names(month)) {
@@ -159,7 +161,7 @@ fn spelled(text: &str, has_short_years: bool) -> Option<[Option<Value<'static>>;
                 _ => return None,
             }
         }
-        rest = after.trim_start_matches([' ', ',', '.', '/', '-']);
+        rest = after.trim_start_matches(SEPARATORS);
     }
     // Three bare numbers are a date only with the marks of one.
     let between = text[..text.len() - rest.len()].trim_end_matches([' ', ',']);

@@ -15,7 +15,7 @@ pub struct Number {
     pub scale: u32,
     exponent: i32,
     is_negative: bool,
-    /// Whether it is written as codes and telephone numbers are: `00501`, `+504`, `555 123`, `12E3`.
+    /// Whether it is written as codes and telephone numbers are: `00501`, `+504`, `(504)`, `555 123`, `12E3`.
     pub may_be_code: bool,
 }
 
@@ -24,9 +24,9 @@ impl Number {
     pub fn read(text: &str, way: Way) -> Option<Self> {
         let mut number = Self::default();
         let mut rest = match text.as_bytes() {
-            [b'0'..=b'9', ..] => text.as_bytes(),
-            [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] | [b'(', rest @ .., b')'] => {
-                (number.is_negative, number.may_be_code) = (true, text.starts_with('('));
+            [b'0'..=b'9', .., b'0'..=b'9'] => text.as_bytes(),
+            [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] | [b'(', rest @ .., b')'] | [rest @ .., b'-'] => {
+                number.is_negative = true;
                 rest
             }
             [b'+', rest @ ..] => {
@@ -52,7 +52,8 @@ impl Number {
             rest = &rest[1..];
             number.scale = Some(number.take_digits(&mut rest)).filter(|digits| *digits > 0)?;
         }
-        number.may_be_code |= has_zero && first > 1 || is_spaced && number.scale == 0;
+        let is_bracketed = text.ends_with([')', '-']) && groups == 0;
+        number.may_be_code |= has_zero && first > 1 || (is_spaced || is_bracketed) && number.scale == 0;
         match rest {
             _ if number.whole + number.scale == 0 => return None,
             [] => {}
@@ -130,6 +131,7 @@ mod tests {
             ("1,234,567.8", "1234567.8 ?"),
             ("1\u{a0}234,5", "? 1234.5"),
             ("(12.5)", "-12.5 ?"),
+            ("12,5-", "? -12.5"),
             (",5", "? 0.5"),
             ("1,5E-3", "? 0.0015"),
             ("12345678901234567890.5", "12345678901234567890.5 ?"),
