@@ -2,6 +2,7 @@
 
 mod history;
 mod http;
+mod language;
 mod runs;
 mod scheduler;
 mod timetable;

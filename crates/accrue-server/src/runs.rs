@@ -4,7 +4,10 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use accrue::{Action, Control, Error, Event, Options, Project, Report, Status};
+use accrue::{Action, Control, Error, Event, Options, Phase, Project, Report, Status};
+use jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::watch;
 
 use crate::{News, Server, lock, webhook};
 
@@ -20,8 +23,12 @@ pub struct Order {
 }
 
 pub struct Run {
+    pub id: String,
     pub action: Action,
+    pub is_scheduled: bool,
+    pub started_at: Timestamp,
     control: Control,
+    ended: watch::Sender<bool>,
     pub state: Arc<Mutex<State>>,
 }
 
@@ -29,15 +36,34 @@ pub struct Run {
 pub struct State {
     /// The pipelines that have yet to end.
     pub unfinished: Vec<String>,
+    pub progress: Vec<Progress>,
+    pub notices: Vec<String>,
     pub reports: Vec<Report>,
     /// Why no pipeline started.
     pub error: Option<Error>,
-    pub has_ended: bool,
+    pub ended_at: Option<Timestamp>,
+}
+
+/// How far a pipeline has come in its current phase.
+#[derive(Clone, Serialize)]
+pub struct Progress {
+    pipeline: String,
+    phase: Phase,
+    rows: u64,
+    total: Option<u64>,
 }
 
 impl Run {
     pub fn has_ended(&self) -> bool {
-        lock(&self.state).has_ended
+        *self.ended.borrow()
+    }
+
+    pub async fn end(&self) {
+        let _ = self.ended.subscribe().wait_for(|has_ended| *has_ended).await;
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.control.is_cancelled()
     }
 
     pub fn cancel(&self) {
@@ -98,7 +124,15 @@ pub fn start(server: &Arc<Server>, order: Order) -> Arc<Run> {
     let control = Control::new(move |event| {
         watcher.upgrade().inspect(|server| note(server, action, &watched, event));
     });
-    let run = Arc::new(Run { action, control, state });
+    let run = Arc::new(Run {
+        id: uuid::Uuid::new_v4().to_string(),
+        action,
+        is_scheduled: order.is_scheduled,
+        started_at: Timestamp::now(),
+        control,
+        ended: watch::Sender::new(false),
+        state,
+    });
     let earlier = server.runs.add(&run);
     if server.is_stopping() {
         run.control.cancel();
@@ -110,13 +144,29 @@ pub fn start(server: &Arc<Server>, order: Order) -> Arc<Run> {
 
 fn note(server: &Server, action: Action, state: &Mutex<State>, event: Event<'_>) {
     match event {
-        Event::Notice { pipeline, text } => server.tell(News::Notice { about: pipeline, text }),
+        Event::Phase { pipeline, phase, total } => {
+            let (progress, all) =
+                (Progress { pipeline: pipeline.to_owned(), phase, rows: 0, total }, &mut lock(state).progress);
+            match all.iter_mut().find(|own| own.pipeline == pipeline) {
+                Some(own) => *own = progress,
+                None => all.push(progress),
+            }
+        }
+        Event::Progress { pipeline, rows } => {
+            lock(state).progress.iter_mut().filter(|own| own.pipeline == pipeline).for_each(|own| own.rows += rows);
+        }
+        Event::Notice { pipeline, text } => {
+            server.tell(News::Notice { about: pipeline, text });
+            lock(state).notices.push(format!("{pipeline}: {text}"));
+        }
         Event::Finished(report) => {
             if action == Action::Run {
                 server.tell(News::Finished(report));
+                server.history.note(&server.workspace.edition(), report);
             }
             let mut state = lock(state);
             state.unfinished.retain(|name| *name != report.pipeline);
+            state.progress.retain(|own| own.pipeline != report.pipeline);
             state.reports.push(report.clone());
         }
         _ => {}
@@ -135,6 +185,7 @@ fn carry_out(server: &Server, order: &Order, run: &Run, earlier: &[Arc<Run>]) {
     {
         let mut state = lock(&run.state);
         state.unfinished.clear();
+        state.ended_at = Some(Timestamp::now());
         state.error = outcome.as_ref().err().cloned();
     }
     if order.is_scheduled && !run.control.is_cancelled() {
@@ -145,5 +196,5 @@ fn carry_out(server: &Server, order: &Order, run: &Run, earlier: &[Arc<Run>]) {
             sent.err().iter().for_each(|error| server.tell(News::Trouble(error)));
         }
     }
-    lock(&run.state).has_ended = true;
+    run.ended.send_replace(true);
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use accrue::Options;
 use jiff::Timestamp;
 
+use crate::history::Past;
 use crate::runs::{self, Order};
 use crate::timetable::{self, Due, Timetable};
 use crate::{News, Server};
@@ -56,7 +57,7 @@ fn find_missed(server: &Server, started_at: Timestamp, found: &mpsc::Sender<Vec<
         server.history.read(&edition);
         let mut missed = Vec::new();
         unsettled.retain(|(due, schedule)| {
-            let Some(Ok(runs)) = server.history.of(&due.pipeline) else { return true };
+            let Past { runs, trouble: None, .. } = server.history.of(&due.pipeline) else { return true };
             let past: Vec<_> = runs.iter().map(|run| (run.started_at, run.report.status, run.report.full)).collect();
             let next = schedule.next_after(timetable::served_until(due, &past, edition.written_at));
             if let Some(time) = next.filter(|&time| time <= started_at) {

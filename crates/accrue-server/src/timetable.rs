@@ -16,20 +16,19 @@ pub struct Due {
 
 /// Each schedule of a project, with the run that it calls for.
 pub fn schedules(edition: &Edition) -> impl Iterator<Item = (Due, Schedule)> {
-    let both = edition.project.pipelines().iter().flat_map(|pipeline| [(pipeline, true), (pipeline, false)]);
-    both.filter_map(|(pipeline, full)| {
-        Some((Due { is_ordinary: !full, pipeline: pipeline.name.clone() }, pipeline.schedule(full)?))
+    edition.project.pipelines().iter().zip(&edition.schedules).flat_map(|(pipeline, both)| {
+        let due = |is_ordinary| Due { is_ordinary, pipeline: pipeline.name.clone() };
+        [false, true].into_iter().zip(both).filter_map(move |(is_ordinary, own)| Some((due(is_ordinary), own.clone()?)))
     })
 }
 
-/// The time since which a schedule has not been served: the last success of its kind, else the oldest run, else
-/// `written_at`. `past` has when each run started, how it ended and whether it was full, newest first.
+/// The time since which a schedule has not been served: the last success of its kind, else `written_at`. A full one
+/// may have left the history, so it falls back on the oldest run first.
+/// `past` has when each run started, how it ended and whether it was full, newest first.
 pub fn served_until(due: &Due, past: &[(Timestamp, Status, bool)], written_at: Timestamp) -> Timestamp {
     let served = past.iter().find(|(_, status, full)| *status == Status::Success && (*full || due.is_ordinary));
-    served.or(past.last()).map_or(written_at, |(started_at, ..)| match served {
-        None if due.is_ordinary => written_at.min(*started_at),
-        _ => *started_at,
-    })
+    let oldest = past.last().filter(|_| !due.is_ordinary);
+    served.or(oldest).map_or(written_at, |(started_at, ..)| *started_at)
 }
 
 pub struct Timetable {
@@ -122,6 +121,12 @@ mod tests {
         let runs: Vec<String> = ticks.flat_map(|now| started(&mut timetable, &edition, now, &[])).collect();
         let count = |wanted: &str| runs.iter().filter(|run| *run == wanted).count();
         assert_eq!([count("detail mart"), count("detail mart (full)"), count("stock")], [353, 12, 365]);
+    }
+
+    #[test]
+    fn a_dependant_is_next_due_with_what_it_reads() {
+        let next = |own| edition(LAYERS).next_run(own, at("01-10T03:00"));
+        assert_eq!([next(1), next(2)], [Some(at("01-11T01:00")), Some(at("01-10T04:00"))]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::control::Progress;
 use crate::expr::Clock;
 use crate::names::TableName;
 use crate::source::{FlatSource, Read, Setting, Source, SqlSource, flat_name};
-use crate::types::Column;
+use crate::types::{Batch, Column};
 use crate::{Connection, Control, Error, Problem, Result, Row, Settings, files};
 
 /// A column, as its database describes it.
@@ -117,13 +117,33 @@ fn preview_flat(
         return Err(problems.into());
     }
     source.keep_doubts_as_text();
-    let (columns, mut rows) = (source.shape().columns.clone(), Vec::new());
-    let read =
-        source.read(Read { columns: &(0..columns.len()).collect::<Vec<_>>(), ..Read::default() }, &mut |batch| {
-            rows.extend(batch.to_json(&columns, most - rows.len()));
-            if rows.len() < most { Ok(()) } else { Err(Error::cancelled()) }
-        });
+    show(&mut source, most)
+}
+
+/// Up to `most` rows, with every column.
+pub(crate) fn first_rows(source: &mut dyn Source, most: usize) -> Result<Vec<Batch>> {
+    let (mut batches, mut left) = (Vec::new(), most);
+    if let Some(sql) = source.sql() {
+        sql.begin()?;
+        sql.first_rows(most, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        return sql.end().map(|()| batches);
+    }
+    let columns = &Vec::from_iter(0..source.shape().columns.len());
+    let read = source.read(Read { columns, ..Read::default() }, &mut |batch| {
+        batches.push(batch.filter(|row| row < left)?);
+        left = left.saturating_sub(batch.len);
+        if left > 0 { Ok(()) } else { Err(Error::cancelled()) }
+    });
     read.or_else(|error| if error.kind() == crate::ErrorKind::Cancelled { Ok(()) } else { Err(error) })?;
+    Ok(batches)
+}
+
+fn show(source: &mut dyn Source, most: usize) -> Result<Preview> {
+    let (batches, columns) = (first_rows(source, most)?, &source.shape().columns);
+    let rows = batches.iter().flat_map(|batch| batch.to_json(columns, most)).collect();
     Ok(Preview { columns: columns.iter().map(ColumnInfo::from).collect(), rows })
 }
 
@@ -148,11 +168,5 @@ pub fn preview(connection: &Connection, settings: &Row, most: usize) -> Result<P
     if !problems.is_empty() {
         return Err(problems.into());
     }
-    let (columns, mut rows) = (source.shape().columns.clone(), Vec::new());
-    source.begin()?;
-    source.first_rows(most, &mut |batch| {
-        rows.extend(batch.to_json(&columns, most));
-        Ok(())
-    })?;
-    Ok(Preview { columns: columns.iter().map(ColumnInfo::from).collect(), rows })
+    show(&mut source, most)
 }

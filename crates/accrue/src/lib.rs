@@ -1,6 +1,7 @@
 //! An incremental ETL loader: it moves rows from operational databases into a warehouse, and can be
 //! run again and again with no row duplicated or lost and no value changed in silence.
 
+mod calendar;
 mod changes;
 mod connectors;
 mod control;
@@ -25,12 +26,13 @@ pub use connectors::{Connection, without_password};
 pub use control::{Control, Event, Phase};
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{ColumnInfo, Preview, TableInfo, preview, tables};
+pub use layout::{Rehearsal, TargetInfo};
 pub use problem::Problem;
-pub use project::Schedule;
 pub use project::{
     Deletes, Environment, Every, Lookup, Mode, OnBadRow, Partition, Pipeline, Project, Settings, draft_project,
     job_settings, read_text,
 };
+pub use project::{Document, Mapping, Schedule, Transform};
 pub use report::{Change, Counts, Report, Status};
 pub use runner::{Action, Options};
 pub use state::{Reject, Run};

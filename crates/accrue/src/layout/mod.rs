@@ -4,10 +4,12 @@
 mod lookup;
 mod mapper;
 pub mod outputs;
+mod rehearsal;
 mod target;
 
 pub use lookup::Lookup;
 pub use mapper::Mapper;
+pub use rehearsal::{Rehearsal, TargetInfo};
 pub use target::{Found, find_target};
 
 use self::outputs::Output;

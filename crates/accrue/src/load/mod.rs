@@ -77,7 +77,7 @@ impl<'a> Load<'a> {
         Some(interrupt)
     }
 
-    fn open_source(&self, problems: &mut Vec<Problem>) -> Result<(Box<dyn Source>, Watch)> {
+    pub fn open_source(&self, problems: &mut Vec<Problem>) -> Result<(Box<dyn Source>, Watch)> {
         let Pipeline { from, name, settings, .. } = self.pipeline;
         if from.is_flat() {
             return Ok((Box::new(FlatSource::new(from, self.pipeline.source_name(), settings)), None));

@@ -53,6 +53,16 @@ impl Environment {
         Self { file: text.split(['\n', '\r']).filter_map(assignment).collect() }
     }
 
+    /// The text of a `.env` file, with `name` set to `value`.
+    pub fn assign(text: &str, name: &str, value: &str) -> Result<String> {
+        let reads_back = |line: &String| Self::parse(line).file.get(name).is_some_and(|read| read == value);
+        let line = ["'", "\"", ""].iter().map(|quote| format!("{name}={quote}{value}{quote}\n")).find(reads_back);
+        let line = line.filter(|line| !line.contains('\0'));
+        let line = line.ok_or_else(|| Error::invalid("the password cannot be written in a .env file"))?;
+        let others = text.lines().filter(|line| !Self::parse(line).file.contains_key(name));
+        Ok(others.flat_map(|line| [line, "\n"]).chain([line.as_str()]).collect())
+    }
+
     /// A variable's value.
     pub fn get(&self, name: &str) -> Option<String> {
         std::env::var(name).ok().or_else(|| self.file.get(name).cloned())
@@ -92,6 +102,15 @@ mod tests {
         let text = "Base de origen\r\n# A=no\r\nA=PC\\SQLEXPRESS\r\nexport B = 'x # y' # note\nC=ODBC Driver 17 # note\nD=p#q=\"";
         let expanded = Environment::parse(text).expand("${A}|${B}|${C}|${D}");
         assert_eq!(expanded.as_deref(), Ok("PC\\SQLEXPRESS|x # y|ODBC Driver 17|p#q=\""));
+    }
+
+    #[test]
+    fn an_assignment_reads_back_and_leaves_the_rest() {
+        for value in ["plain", " a' #b", "a\" #'", "$x\\n"] {
+            let text = Environment::assign("# mine\nA=old\nB=1", "A", value).unwrap();
+            assert!(text.starts_with("# mine\nB=1\nA=") && Environment::parse(&text).file["A"] == value, "{text}");
+        }
+        assert!(Environment::assign("", "A", "x\nB=2").is_err());
     }
 
     #[test]

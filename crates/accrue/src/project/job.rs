@@ -69,10 +69,7 @@ fn column(mapping: &Value, number: usize) -> Result<(String, String), Problem> {
     let transform = text("type").filter(|kind| kind.eq_ignore_ascii_case("concat")).or(text("transform_type"));
     let expression = match transform.or(text("type")).unwrap_or("none").trim().to_lowercase().as_str() {
         "none" => quote(needed("source_column")?),
-        "concat" => {
-            let (a, b) = (quote(needed("column1")?), quote(needed("column2")?));
-            format!("case when {a} is not null or {b} is not null then concat_ws(' ', {a}, {b}) end")
-        }
+        "concat" => super::mapping::concat(&[quote(needed("column1")?), quote(needed("column2")?)]),
         function if TRANSFORMS.contains(&function) => format!("{function}({})", quote(needed("source_column")?)),
         other => {
             let known = TRANSFORMS.join(", ");

@@ -1,10 +1,12 @@
 //! What users ask for: a project file, flags or a job, resolved once into [`Pipeline`]s.
 
+mod document;
 mod draft;
 mod environment;
 mod file;
 pub(crate) mod graph;
 mod job;
+mod mapping;
 mod outline;
 mod pipeline;
 pub(crate) mod query;
@@ -18,10 +20,12 @@ use arrow::datatypes::SchemaRef;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
+pub use self::document::Document;
 pub use self::draft::draft_project;
 pub use self::environment::{Environment, read_text};
 use self::file::{Lines, Written};
 pub use self::job::job_settings;
+pub use self::mapping::{Mapping, Transform};
 pub use self::pipeline::Pipeline;
 pub(crate) use self::pipeline::{query_needs_database, unmapped_key};
 pub use self::schedule::Schedule;

@@ -117,34 +117,23 @@ impl Pipeline {
             problems.extend(settings.key.iter().filter(|key| !is_mapped(key)).map(|key| unmapped_key(key)));
         }
 
-        let keyed = [Mode::Insert, Mode::Upsert, Mode::History];
-        let history = [Mode::History];
-        let applies: [(&str, bool, &[Mode]); 11] = [
-            (
-                "key",
-                !settings.key.is_empty(),
-                &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Replace, Mode::Partition],
-            ),
-            ("cursor", settings.cursor.is_some(), &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Append]),
-            (
-                "lookback",
-                settings.lookback.is_some(),
-                &[Mode::Insert, Mode::Upsert, Mode::History, Mode::Append, Mode::Partition],
-            ),
-            (
-                "deletes",
-                settings.deletes != Deletes::Keep && (settings.deletes == Deletes::Flag || mode == Mode::Append),
-                &keyed,
-            ),
-            ("partition", settings.partition.is_some(), &[Mode::Partition]),
-            ("follows", settings.follows.is_some(), &[Mode::Partition]),
-            ("surrogate_key", settings.surrogate_key.is_some(), &keyed),
-            ("track", !settings.track.is_empty(), &history),
-            ("valid_from", settings.valid_from.is_some(), &history),
-            ("valid_to", settings.valid_to.is_some(), &history),
-            ("is_current", settings.is_current.is_some(), &history),
+        let foreign = |name: &str| mode.foreign_settings().any(|foreign| foreign == name);
+        let given = [
+            ("key", !settings.key.is_empty()),
+            ("cursor", settings.cursor.is_some()),
+            ("lookback", settings.lookback.is_some()),
+            ("deletes", settings.deletes != Deletes::Keep),
+            ("partition", settings.partition.is_some()),
+            ("follows", settings.follows.is_some()),
+            ("surrogate_key", settings.surrogate_key.is_some()),
+            ("track", !settings.track.is_empty()),
+            ("valid_from", settings.valid_from.is_some()),
+            ("valid_to", settings.valid_to.is_some()),
+            ("is_current", settings.is_current.is_some()),
         ];
-        for (name, _, _) in applies.into_iter().filter(|(_, is_set, modes)| *is_set && !modes.contains(&mode)) {
+        let cannot_flag = settings.deletes == Deletes::Flag && foreign("deleted_at");
+        let is_misplaced = |name: &str| foreign(name) || name == "deletes" && cannot_flag;
+        for (name, _) in given.into_iter().filter(|(name, is_set)| *is_set && is_misplaced(name)) {
             problems.push(problem!(name, "{name} does not apply in mode \"{mode}\"", name = name, mode = mode));
         }
         if mode == Mode::Partition && settings.partition.is_none() {
@@ -201,6 +190,22 @@ impl Pipeline {
         if !self.from.is_flat() && options.encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8) {
             problems.push(problem!("encoding", "files are written as \"utf-8\", or as \"utf-8-sig\" for Excel"));
         }
+    }
+}
+
+impl Mode {
+    /// The settings that do not apply in this mode.
+    pub fn foreign_settings(self) -> impl Iterator<Item = &'static str> {
+        use Mode::{Append, History, Insert, Partition, Replace, Upsert};
+        const APPLY_IN: [(&[&str], &[Mode]); 6] = [
+            (&["key", "deletes"], &[Insert, Upsert, History, Replace, Partition]),
+            (&["cursor"], &[Insert, Upsert, History, Append]),
+            (&["lookback"], &[Insert, Upsert, History, Append, Partition]),
+            (&["partition", "follows"], &[Partition]),
+            (&["surrogate_key", "deleted_at"], &[Insert, Upsert, History]),
+            (&["track", "valid_from", "valid_to", "is_current"], &[History]),
+        ];
+        APPLY_IN.into_iter().filter(move |(_, modes)| !modes.contains(&self)).flat_map(|(names, _)| names).copied()
     }
 }
 

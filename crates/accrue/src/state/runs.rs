@@ -27,7 +27,6 @@ pub const TABLE: Definition = Definition {
 
 /// A past run.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Run {
     /// When it started.
     pub started_at: jiff::Timestamp,

@@ -1,5 +1,6 @@
 //! `accrue serve`, as a process on loopback.
 
+mod api;
 mod scheduler;
 pub mod targets;
 
@@ -12,10 +13,12 @@ use serde_json::Value;
 
 use crate::world::World;
 
-pub const ALL: &[&[crate::Case]] = &[scheduler::CASES];
+pub const ALL: &[&[crate::Case]] = &[api::CASES, scheduler::CASES];
 
 pub struct Served {
     child: Child,
+    pub address: String,
+    pub token: String,
     /// Standard output and standard error, by line.
     log: Arc<Mutex<Vec<String>>>,
 }
@@ -31,7 +34,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 impl Served {
     pub fn start(w: &World) -> Self {
-        let mut child = w.command("serve --port 0 --json").env("NO_PROXY", "127.0.0.1").spawn().unwrap();
+        Self::of(&mut w.command("serve --port 0 --json"))
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command.env("NO_PROXY", "127.0.0.1").spawn().unwrap();
         let log = Arc::new(Mutex::new(Vec::new()));
         let streams: [Box<dyn std::io::Read + Send>; 2] =
             [Box::new(child.stdout.take().unwrap()), Box::new(child.stderr.take().unwrap())];
@@ -39,9 +46,33 @@ impl Served {
             let (log, lines) = (Arc::clone(&log), BufReader::new(stream).lines().map_while(Result::ok));
             std::thread::spawn(move || lines.for_each(|line| log.lock().unwrap().push(line)));
         }
-        let served = Self { child, log };
+        let mut served = Self { child, log, address: String::new(), token: String::new() };
         served.says("listening");
+        let link = served.objects()[0]["url"].as_str().unwrap().replace("http://", "");
+        let (address, token) = link.split_once("/?token=").unwrap();
+        (served.address, served.token) = (address.to_owned(), token.to_owned());
         served
+    }
+
+    /// The status and the body of the answer. A body that is not JSON is given as a string.
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request = request.header("authorization", format!("Bearer {}", self.token));
+        let mut answer = match method {
+            "GET" => agent.run(request.body(()).unwrap()),
+            _ => agent.run(request.body(body.to_string()).unwrap()),
+        }
+        .unwrap();
+        let text = answer.body_mut().read_to_string().unwrap();
+        (answer.status().as_u16(), serde_json::from_str(&text).unwrap_or(text.into()))
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        let (status, body) = self.send("GET", path, &Value::Null);
+        assert_eq!(status, 200, "{body}");
+        body
     }
 
     pub fn log(&self) -> String {

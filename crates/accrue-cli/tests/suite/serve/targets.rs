@@ -1,9 +1,11 @@
 //! What the server reads back from each kind of target.
 
+use serde_json::json;
+
 use super::Served;
 use crate::world::World;
 
-cases![missed_runs_are_made_up_once];
+cases![missed_runs_are_made_up_once, a_draft_is_previewed_and_its_partitions_counted];
 
 fn missed_runs_are_made_up_once(w: &World) {
     w.source.run("create table t (id integer primary key); insert into t values (1)");
@@ -25,4 +27,31 @@ fn missed_runs_are_made_up_once(w: &World) {
     served.report("clock", 2);
     served.terminate();
     assert_eq!(["plain", "whole"].map(|name| w.accrue(&format!("history {name}")).objects.len()), [2, 2]);
+}
+
+fn a_draft_is_previewed_and_its_partitions_counted(w: &World) {
+    w.source.run("create table t (id integer primary key, day date, name text)");
+    w.source.run(
+        "insert into t values (1, '2026-01-31', 'a'), (2, '2026-01-01', 'b'), (3, '2026-03-01', 'c'), (4, null, 'd')",
+    );
+    w.project("");
+    let served = Served::start(w);
+    let draft = json!({
+        "name": "detail",
+        "settings": { "from": "oltp", "to": "dw", "table": "t", "mode": "partition", "partition": { "column": "day", "every": "month" } },
+        "mappings": [
+            { "target": "id", "sources": ["id"] },
+            { "target": "day", "sources": ["day"] },
+            { "target": "label", "transform": "concat", "sources": ["name", "id"] }
+        ]
+    });
+    let (_, preview) = served.send("POST", "/api/previews", &draft);
+    assert_eq!(preview["rows"][0], json!({ "id": 1, "day": "2026-01-31", "label": "a 1" }), "{preview}");
+    assert_eq!(preview["mappings"][2]["sources"], json!(["name", "id"]));
+    assert_eq!([&preview["problems"], &preview["warnings"]], [&json!([]); 2]);
+
+    assert_eq!(served.send("PUT", "/api/pipelines/detail", &draft).0, 200);
+    assert_eq!(served.send("POST", "/api/runs", &json!({ "pipeline": "detail" })).1["status"], "success");
+    let periods = json!([{ "period": null, "rows": 1 }, { "period": "2026-01-01", "rows": 2 }, { "period": "2026-03-01", "rows": 1 }]);
+    assert_eq!(served.get("/api/pipelines/detail/partitions"), periods);
 }

@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  { files: ["assets/**"], languageOptions: { globals: globals.browser } },
+  { files: ["benches/**", "tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { rules: { eqeqeq: ["error", "smart"], "prefer-const": "error" } },
+];
