@@ -37,11 +37,6 @@ fn truth(text: &str) -> Option<bool> {
     is(["true", "verdadero"]).then_some(true).or(is(["false", "falso"]).then_some(false))
 }
 
-#[inline]
-fn numbers(kind: Kind, text: &str) -> [Option<Number>; 2] {
-    if kind == Kind::Exact { [Number::read(text, 0); 2] } else { Number::readings(text) }
-}
-
 impl Profile {
     #[inline]
     pub fn add(&mut self, cell: &Cell<'_>, format: &DateFormat) {
@@ -51,16 +46,8 @@ impl Profile {
             return;
         }
         self.values += 1;
-        let numbers = numbers(cell.kind, text);
-        self.numbers.add(text, &numbers);
-        for (most, number) in self.sizes.iter_mut().zip(&numbers) {
-            if let Some(number) = number {
-                let (whole, scale) = number.size();
-                *most = (most.0.max(whole), most.1.max(scale));
-                self.has_codes |= number.may_be_code;
-            }
-        }
-        if (numbers[0].is_some() || numbers[1].is_some()) && !format.is_given() {
+        let is_number = !text.as_bytes()[0].is_ascii_alphabetic() && self.add_number(cell.kind, text);
+        if is_number && !format.is_given() {
             return;
         }
         let dates = format.readings(text);
@@ -75,9 +62,31 @@ impl Profile {
             }
             Some(_) => {}
             None if truth(text).is_some() => self.truths += 1,
-            None if self.odd.is_none() && numbers == [None; 2] => self.odd = Some(Value::Text(text).shown()),
+            None if self.odd.is_none() && !is_number => self.odd = Some(Value::Text(text).shown()),
             None => {}
         }
+    }
+
+    /// Says whether `text` is a number in either reading.
+    #[inline]
+    fn add_number(&mut self, kind: Kind, text: &str) -> bool {
+        // Most are plain digits, which need not be read to be sized.
+        if text.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.numbers.add(text, &[Some(()); 2]);
+            self.sizes.iter_mut().for_each(|most| most.0 = most.0.max(text.len() as u32));
+            self.has_codes |= text.len() > 1 && text.starts_with('0');
+            return true;
+        }
+        let numbers = if kind == Kind::Exact { [Number::read(text, 0); 2] } else { Number::readings(text) };
+        self.numbers.add(text, &numbers);
+        for (most, number) in self.sizes.iter_mut().zip(&numbers) {
+            if let Some(number) = number {
+                let (whole, scale) = number.size();
+                *most = (most.0.max(whole), most.1.max(scale));
+                self.has_codes |= number.may_be_code;
+            }
+        }
+        numbers.iter().any(Option::is_some)
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -8,13 +8,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::grid::Heading;
+use super::grid::{self, Heading};
 use super::profile::Profile;
-use super::unreadable;
+use super::{Format, Options, unreadable};
 use crate::Result;
+use crate::changes::both;
+use crate::control::Progress;
 
 /// Some file systems keep times no finer than this, so a file so new may change again unnoticed.
 const TICK: Duration = Duration::from_secs(2);
+const LARGE: u64 = 1 << 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +48,38 @@ impl Seen {
             None => hash_file(path, seen.size)?,
         };
         Ok(seen)
+    }
+
+    /// Reads the file for its heading, its number of rows and the profiles of its columns.
+    pub(super) fn survey(&mut self, path: &Path, options: &Options, progress: Progress<'_>) -> Result<()> {
+        // Nothing can be loaded until this is done, and cells cost more to judge than to find. So two threads
+        // both read a large CSV, and each judges every other row.
+        let is_shared = self.size > LARGE && matches!(Format::of(path), Format::Csv | Format::Tsv);
+        let share = |own: u64| {
+            let (mut rows, mut profiles, mut flaw) = (0u64, Vec::new(), None);
+            let heading = grid::read(path, self.size, options, &mut |row| {
+                rows += 1;
+                if let Some(reason) = row.flaw {
+                    flaw.get_or_insert_with(|| format!("at line {}, {reason}", row.line));
+                } else if !is_shared || rows % 2 == own {
+                    profiles.resize_with(profiles.len().max(row.cells.len()), Profile::default);
+                    profiles.iter_mut().zip(row.cells).for_each(|(profile, cell)| profile.add(cell, &options.dates));
+                }
+                if rows % 8192 == 0 { progress.control.check() } else { Ok(()) }
+            })?;
+            match flaw.filter(|_| heading.names.is_empty()) {
+                Some(flaw) => Err(unreadable(path, flaw)),
+                None => Ok((heading, rows, profiles)),
+            }
+        };
+        let (other, own) = both(|| is_shared.then(|| share(0)).transpose(), || share(1))?;
+        (self.heading, self.rows, self.profiles) = own;
+        let others = other.unwrap_or_default().2;
+        let width = self.profiles.len().max(others.len()).max(self.heading.names.len());
+        self.heading.names.resize(width, String::new());
+        self.profiles.resize_with(width, Profile::default);
+        self.profiles.iter_mut().zip(&others).for_each(|(profile, other)| profile.merge(other));
+        Ok(())
     }
 
     /// Whether the file still starts with the bytes that were seen.

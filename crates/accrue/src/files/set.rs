@@ -53,27 +53,7 @@ impl Part {
         } else if let Some(same) = known.iter().find(|known| known.hash == seen.hash && known.read_as == read_as) {
             seen = Seen { path: seen.path, stamp: seen.stamp, ..same.clone() };
         } else {
-            let (profiles, mut flaw) = (&mut seen.profiles, None);
-            seen.heading = grid::read(&path, seen.size, options, &mut |row| {
-                seen.rows += 1;
-                match row.flaw {
-                    Some(reason) => _ = flaw.get_or_insert_with(|| format!("at line {}, {reason}", row.line)),
-                    None => {
-                        profiles.resize_with(profiles.len().max(row.cells.len()), Profile::default);
-                        profiles
-                            .iter_mut()
-                            .zip(row.cells)
-                            .for_each(|(profile, cell)| profile.add(cell, &options.dates));
-                    }
-                }
-                if seen.rows % 8192 == 0 { progress.control.check() } else { Ok(()) }
-            })?;
-            if let Some(flaw) = flaw.filter(|_| seen.heading.names.is_empty()) {
-                return Err(super::unreadable(&path, flaw));
-            }
-            let width = profiles.len().max(seen.heading.names.len());
-            profiles.resize_with(width, Profile::default);
-            seen.heading.names.resize(width, String::new());
+            seen.survey(&path, options, progress)?;
             seen.heading.notices.iter().for_each(|notice| progress.notice(&format!("{}: {notice}", name(&path))));
         }
         Ok(Self { path, seen, declared, positions: Vec::new(), skipped: 0 })

@@ -96,6 +96,12 @@ fn types_come_from_the_whole_file(world: &World) {
     world.write("a.csv", format!("v\n{}2.6\n", "3\n".repeat(30_000)));
     world.load_file("a.csv", "--mode replace").gives("inserted=30001");
     world.target.holds("select min(v), count(*) from t", "2.6|30001");
+    // Two threads share the rows of a large file.
+    world.write(
+        "large.csv",
+        format!("a,b,c\n{}00501,1,x\n1,2.5,x\n", format!("1,1,{}\n", "x".repeat(2000)).repeat(1000)),
+    );
+    assert!(world.shown("large.csv", "").starts_with("a text, b decimal(15,1), c text"));
     world.write("b.csv", "id,v\n1,2\n2,3\nTotal,5\n");
     world
         .accrue("load --from b.csv --to $TARGET --key id")

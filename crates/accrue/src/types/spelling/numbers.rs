@@ -80,10 +80,7 @@ impl Number {
     /// What `text` is with a decimal point, and with a decimal comma.
     #[inline]
     pub fn readings(text: &str) -> [Option<Self>; 2] {
-        match Self::read(text, 0) {
-            Some(plain) if plain.whole as usize == text.len() => [Some(plain); 2],
-            first => [first, Self::read(text, 1)],
-        }
+        [Self::read(text, 0), Self::read(text, 1)]
     }
 
     /// The digits that a column needs for it, before the mark and after.
