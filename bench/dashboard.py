@@ -17,7 +17,7 @@ from typing import Any
 from race import HERE, postgres, psql
 
 ACCRUE = os.environ.get("ACCRUE", str(HERE.parent / "target/release/accrue"))
-PIPELINES, RUNS_EACH, ROWS, ROUNDS = 500, 20, 2_000_000, 5
+PIPELINES, RUNS_EACH, ROWS, ROUNDS = 500, 20, 1_000_000, 5
 PATHS = ["/api/pipelines", "/api/pipelines/p7", "/api/pipelines/p7/history", "/api/project", "/metrics"]
 
 
@@ -68,8 +68,8 @@ def compare(api: Api, url: str, folder: str) -> None:
         time.sleep(0.1)
 
     seconds: dict[str, list[float]] = {"API": [], "command line": []}
-    for _ in range(ROUNDS):
-        for way, times in seconds.items():
+    for turn in range(2 * ROUNDS):
+        for way, times in sorted(seconds.items(), reverse=turn % 2 == 1):
             psql(f"{url}/dw", "drop table big; checkpoint")
             start = time.perf_counter()
             if way == "API":
@@ -90,7 +90,7 @@ def compare(api: Api, url: str, folder: str) -> None:
         figures = [measure(times[path]) for times in (idle, loading) for measure in (statistics.median, max)]
         print(f"{path:28}" + "".join(f"{figure:12.0f}" for figure in figures))
     for way, times in seconds.items():
-        print(f"{ROWS:,} rows through the {way}: {statistics.median(times):.2f} s")
+        print(f"{ROWS:,} rows through the {way}: {statistics.median(times):.2f} s, at best {min(times):.2f} s")
 
 
 def main() -> None:

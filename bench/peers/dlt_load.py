@@ -45,7 +45,9 @@ dlt.pipeline(
 ).run(
     rows,
     table_name=table,
-    write_disposition={"load": "append", "replace": "replace"}.get(mode, {"disposition": "merge", "strategy": strategy}),
+    write_disposition={"load": "append", "replace": "replace"}.get(
+        mode, {"disposition": "merge", "strategy": strategy}
+    ),
     primary_key=env["KEY"].split(","),
     loader_file_format="parquet",
 )

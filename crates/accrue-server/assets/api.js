@@ -11,7 +11,7 @@ export function signIn(token) {
   session.isRefused = false;
 }
 
-/** An integer that JavaScript would round stays as its digits.
+/** An integer that JavaScript would round stays as its digits. It slows parsing, so it is used only where one is.
  * @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
 function exactly(_, value, context) {
   const digits = context?.source ?? "";
@@ -28,7 +28,8 @@ export async function api(path, body, options) {
   try {
     const sent = body instanceof File ? body : JSON.stringify(body);
     response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", headers, body: sent, ...options });
-    reply = JSON.parse(await response.text(), exactly);
+    const text = await response.text();
+    reply = JSON.parse(text, /:-?\d{16,}[,}]/.test(text) ? exactly : undefined);
   } catch (error) {
     throw { error: String(error), code: "offline" };
   }

@@ -6,6 +6,9 @@ import { moment, relative, t } from "./language.js";
 
 /** @import { Icon } from "./icons.js" */
 
+/** A sample of very wide rows shows fewer of them, so that the page stays quick. */
+const MOST_CELLS = 1000;
+
 /** @param {Child} label @param {() => unknown} onclick @param {Row} [props] */
 export const button = (label, onclick, props) => h("button.button", { type: "button", onclick, ...props }, label);
 
@@ -150,7 +153,7 @@ export function dataTable(label, columns, rows, mark) {
   return table(
     label,
     heads,
-    rows.map((row, n) => h("tr", {}, line(row, n))),
+    rows.slice(0, Math.max(3, MOST_CELLS / columns.length)).map((row, n) => h("tr", {}, line(row, n))),
     { class: "data" },
   );
 }
