@@ -22,6 +22,7 @@ mod postgres;
 mod project;
 mod serve;
 mod sqlite;
+mod sqlserver;
 mod types;
 mod world;
 
@@ -29,7 +30,7 @@ use std::sync::RwLock;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::engines::{Can, DUCKDB, ENGINES, Engine, MYSQL, POSTGRES, SQLITE};
+use crate::engines::{Can, DUCKDB, ENGINES, Engine, MYSQL, POSTGRES, SQLITE, SQLSERVER};
 use crate::world::World;
 
 type Case = (&'static str, fn(&World));
@@ -73,6 +74,7 @@ fn main() -> std::process::ExitCode {
     all.extend(trials(postgres::CASES, &POSTGRES, &POSTGRES));
     all.extend(trials(northwind::example::CASES, &POSTGRES, &POSTGRES));
     all.extend(trials(mysql::CASES, &MYSQL, &MYSQL).chain(trials(mysql::to_postgres::CASES, &MYSQL, &POSTGRES)));
+    all.extend(trials(sqlserver::CASES, &SQLSERVER, &SQLSERVER));
     all.extend(trials(duckdb::CASES, &DUCKDB, &DUCKDB));
     for engine in [&POSTGRES, &SQLITE, &MYSQL, &DUCKDB] {
         all.extend(trials(types::CASES, engine, engine));

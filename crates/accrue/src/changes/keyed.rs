@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use super::census::{self, Outcome, Rules, Scan, Side, TargetScan};
 use super::cursor::Range;
 use super::periods::{Cut, Period, Periods};
-use super::{Changes, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers};
+use super::{Changes, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers, recheck};
 use crate::connectors::Mark;
 use crate::layout::Mapper;
 use crate::source::Source;
 use crate::state::Witness;
-use crate::types::{Batch, fit};
 use crate::{Action, Mode, Phase, Result};
 
 /// With more changed rows than this, looking each up costs more than streaming every key.
@@ -130,13 +129,7 @@ fn moved(survey: &mut Survey<'_>, census: &mut Census) -> Result<BTreeSet<Period
     let (key, dialect) = (layout.key.iter().map(|&field| copied(field)).collect::<Vec<_>>(), source.dialect());
     let dated = source.operand(copied(layout.partition.expect("the table is partitioned").0)).column.clone();
     census.target.picks.chunks(dialect.most_keys(), &mut |gone| {
-        let mut keys = Batch::empty(gone.len);
-        source
-            .operands(&key)
-            .iter()
-            .enumerate()
-            .try_for_each(|(n, operand)| fit(&gone, n, operand.column, false, &mut keys))?;
-        let keys = keys.without_nulls()?;
+        let keys = recheck::as_in_source(&gone, &source.operands(&key))?;
         if keys.len > 0 {
             let from = source.from(Some(&dialect.one_of(&source.operands(&key), &keys)));
             periods
@@ -223,7 +216,14 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     let content = survey.compares() && !is_known;
     if content && survey.is_inside {
         (changes.strategy, changes.selection) = ("compare", Selection::Where(None));
-        changes.gone = if survey.wants_gone() { Gone::Unstaged } else { Gone::Nothing };
+        if survey.wants_gone() && survey.target.has_snapshot() {
+            changes.gone = Gone::Unstaged;
+        } else if survey.wants_gone() {
+            // The stage may lack a row that moved while it was filled, so the keys decide.
+            let census =
+                Census::join(survey.scan_both(Scan::default(), Scan::default())?, survey.rules(&survey.rejected))?;
+            changes.gone = Gone::Keys(Box::new(census.target.picks));
+        }
     } else {
         let scan = |side: usize| Scan {
             filter: None,

@@ -15,6 +15,7 @@ mod keyless;
 mod keys;
 mod ledger;
 pub mod periods;
+mod recheck;
 mod spool;
 mod tally;
 mod window;
@@ -162,6 +163,7 @@ impl Survey<'_> {
             keyless::find(self, window, mark, &mut changes)?;
         } else {
             keyed::find(self, window, mark, &mut changes)?;
+            recheck::confirm_gone(self, &mut changes)?;
         }
         Ok(changes)
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Access, Database, ENGINES, Engine, Url};
+use super::{Access, Database, ENGINES, Engine, Url, keywords, sqlserver};
 use crate::files::{self, Frame};
 use crate::problem::problem;
 use crate::{Error, Problem, Result};
@@ -25,9 +25,21 @@ enum Place {
 }
 
 impl Connection {
-    /// Reads a URL, or a path relative to `folder`. Problems are reported against `setting`.
+    /// Reads a URL, a connection string, or a path relative to `folder`. Problems are reported against `setting`.
     pub(crate) fn parse(text: &str, folder: &Path, setting: &str) -> Result<Self, Problem> {
         let text = text.trim();
+        let server = |engine, url: Result<Url, &str>| match url {
+            Ok(url) => Ok(Self { engine, place: Place::Server(Box::new(url), text.to_owned()) }),
+            Err(reason) => Err(problem!(
+                setting,
+                "the URL in {setting} is not valid: {reason}",
+                setting = setting,
+                reason = reason
+            )),
+        };
+        if let Some(url) = keywords::parse(text) {
+            return server(&sqlserver::ENGINE, url);
+        }
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
         let scheme = scheme.split('+').next().unwrap_or_default().to_lowercase();
         let ending = Path::new(text).extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -41,15 +53,7 @@ impl Connection {
             Some(engine) if !engine.endings.is_empty() => {
                 file(engine, rest.strip_prefix("///").or(rest.strip_prefix("//")).unwrap_or(rest))
             }
-            Some(engine) => match Url::parse(text) {
-                Ok(url) => Ok(Self { engine, place: Place::Server(Box::new(url), text.to_owned()) }),
-                Err(reason) => Err(problem!(
-                    setting,
-                    "the URL in {setting} is not valid: {reason}",
-                    setting = setting,
-                    reason = reason
-                )),
-            },
+            Some(engine) => server(engine, Url::parse(text)),
             None if rest.starts_with("//") => {
                 let known = || ENGINES.iter().flat_map(|engine| engine.schemes).copied();
                 let schemes = known().collect::<Vec<_>>().join(", ");

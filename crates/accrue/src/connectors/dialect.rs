@@ -133,6 +133,11 @@ pub trait Dialect: Sync {
     /// An expression for comparing and grouping, under which only the very same values are equal.
     fn exact(&self, operand: &Operand<'_>) -> String;
 
+    /// A value in a form that can be compared with a column of another table, under that column's collation.
+    fn collated(&self, sql: &str, _like: &Column) -> String {
+        sql.to_owned()
+    }
+
     /// Whether two values differ, with NULL as a value like any other.
     fn differ(&self, a: &str, b: &str) -> String {
         format!("{a} is distinct from {b}")
@@ -144,6 +149,11 @@ pub trait Dialect: Sync {
     /// An expression that orders a column's values, in every spelling that the engine may store.
     fn ordered(&self, operand: &Operand<'_>) -> String {
         operand.sql.clone()
+    }
+
+    /// The column as the number that it is, if it is of a type that only counts changes.
+    fn as_cursor(&self, _column: &Column) -> Option<Column> {
+        None
     }
 
     /// Whether a number, date or timestamp is at least `bound`, in a form that an index can serve.
@@ -205,6 +215,11 @@ pub trait Dialect: Sync {
     /// Whether the operands equal those of any row of `rows`, which has a row and no NULLs.
     fn one_of(&self, operands: &[Operand<'_>], rows: &Batch) -> String;
 
+    /// Whether [`one_of`](Self::one_of) tells apart the values that a loose column takes as equal.
+    fn is_one_of_exact(&self) -> bool {
+        false
+    }
+
     /// The most rows to give [`one_of`](Self::one_of) at once.
     fn most_keys(&self) -> usize {
         100_000
@@ -218,6 +233,11 @@ pub trait Dialect: Sync {
     /// Whether text that [`fitted`](Self::fitted) gives compares exactly, whatever its column's collation.
     fn fitting_drops_collation(&self) -> bool {
         false
+    }
+
+    /// Whether adding and multiplying decimals fails rather than rounds.
+    fn has_exact_arithmetic(&self) -> bool {
+        true
     }
 
     /// The column that this engine would make for values like `source`'s, exactly as it would then describe it.
@@ -265,6 +285,11 @@ pub trait Dialect: Sync {
         Vec::new()
     }
 
+    /// The value of `text` as a string in JSON, between two pieces of plain text.
+    fn json_between(&self, before: &str, text: &str, after: &str) -> String {
+        format!("{} || to_json({text}) || {}", self.text(before), self.text(after))
+    }
+
     /// Updates `table`, known as `t`, joined to `from` if that is given. Values name their columns in full.
     fn update(&self, table: &str, values: &[(String, String)], from: Option<&str>, condition: &str) -> String {
         let values = list(values, |(column, value)| format!("{column} = {value}"));
@@ -275,6 +300,11 @@ pub trait Dialect: Sync {
     /// Deletes from `table`, known as `t`.
     fn delete(&self, table: &str, condition: &str) -> String {
         format!("delete from {table} as t where {condition}")
+    }
+
+    /// Whether a bulk load gives their defaults to the columns that it leaves out.
+    fn bulk_load_fills_defaults(&self) -> bool {
+        true
     }
 
     /// Inserts the rows of `query`, also into identity columns.

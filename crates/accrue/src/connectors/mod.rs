@@ -4,9 +4,11 @@ mod catalog;
 mod connection;
 mod dialect;
 mod duckdb;
+pub(crate) mod keywords;
 mod mysql;
 mod postgres;
 mod sqlite;
+mod sqlserver;
 mod url;
 
 use std::sync::Arc;
@@ -23,7 +25,7 @@ use crate::{Error, Result};
 
 /// Every kind of database that accrue speaks to.
 const ENGINES: &[&Engine] =
-    &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &duckdb::ENGINE, &crate::files::ENGINE];
+    &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &sqlserver::ENGINE, &duckdb::ENGINE, &crate::files::ENGINE];
 
 /// How to recognise and open one kind of database.
 pub struct Engine {
@@ -128,6 +130,11 @@ pub trait Database: Send {
 
     /// Starts a transaction in which every read sees one snapshot.
     fn begin_reading(&mut self) -> Result<()>;
+
+    /// Whether a read sees one moment. One that does not may pass over a row that moves meanwhile.
+    fn has_snapshot(&self) -> bool {
+        true
+    }
 
     /// Starts a transaction, and waits until no other holds `lock`. The lock ends with the
     /// transaction or the connection.

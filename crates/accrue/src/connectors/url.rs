@@ -4,6 +4,8 @@ use std::fmt;
 
 use percent_encoding::percent_decode_str;
 
+use super::keywords;
+
 /// The parts of `scheme://user:password@host:port/path?name=value`, with escapes undone.
 /// It has no way to print its password.
 #[derive(Clone, Default)]
@@ -37,6 +39,9 @@ fn split(text: &str) -> (&str, &str, &str) {
 
 /// A connection as it is written, with `placeholder` where it spells out a password.
 pub fn without_password(text: &str, placeholder: &str) -> String {
+    if let Some(hidden) = keywords::without_password(text, placeholder) {
+        return hidden;
+    }
     let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
     let (account, place, parameters) = split(rest);
     let hide = |pair: &str, separator: char| match pair.split_once(separator) {
@@ -44,7 +49,9 @@ pub fn without_password(text: &str, placeholder: &str) -> String {
         _ => pair.to_owned(),
     };
     let account = if account.is_empty() { String::new() } else { hide(account, ':') + "@" };
-    let parameter = |pair: &str| if pair.starts_with("password=") { hide(pair, '=') } else { pair.to_owned() };
+    let is_secret = |name: &str| ["password", "odbcconnect"].contains(&keywords::normalised(name).as_str());
+    let parameter =
+        |pair: &str| if pair.split('=').next().is_some_and(is_secret) { hide(pair, '=') } else { pair.to_owned() };
     let question = if parameters.is_empty() { "" } else { "?" };
     format!(
         "{scheme}://{account}{place}{question}{}",

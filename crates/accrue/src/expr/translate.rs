@@ -46,15 +46,19 @@ impl Translator<'_> {
         let (sql, kinds): (Vec<String>, Vec<Kind>) =
             exprs.into_iter().map(|expr| self.translate(expr)).collect::<Option<_>>()?;
         let kind = *kinds.first()?;
-        kinds.iter().all(|other| *other == kind).then_some((sql, kind))
+        let is_exact = kind != Kind::Decimal || self.source.dialect().has_exact_arithmetic();
+        (is_exact && kinds.iter().all(|other| *other == kind)).then_some((sql, kind))
     }
 
     fn translate(&self, expr: &Expr) -> Option<(String, Kind)> {
         let dialect = self.source.dialect();
+        // Where all text is loose, none is compared, and so any may be used.
+        let compares_text = dialect.fitting_drops_collation() || !dialect.column("", Type::TEXT).loose;
         Some(match expr {
             Expr::Column(_) => {
-                let is_exact =
-                    |column: &Column| !column.respelled && (!column.loose || dialect.fitting_drops_collation());
+                let is_exact = |column: &Column| {
+                    !column.respelled && (!column.loose || dialect.fitting_drops_collation() || !compares_text)
+                };
                 let operand = self.column(expr).filter(|operand| is_exact(operand.column))?;
                 let as_type = |ty| dialect.fitted(&operand, &dialect.column("", ty)).map(|fitted| fitted.value);
                 match operand.column.ty {
@@ -77,9 +81,10 @@ impl Translator<'_> {
             Expr::IsNotNull(inner) => (format!("({} is not null)", self.translate(inner)?.0), Kind::Truth),
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
                 let ((left, a), (right, b)) = (self.translate(left)?, self.translate(right)?);
+                let is_exact = dialect.has_exact_arithmetic() || [a, b] == [Kind::Integer; 2];
                 let are_numbers = [a, b].iter().all(|kind| matches!(kind, Kind::Integer | Kind::Decimal));
                 let kind = match op {
-                    Operator::Plus | Operator::Minus | Operator::Multiply if are_numbers => {
+                    Operator::Plus | Operator::Minus | Operator::Multiply if are_numbers && is_exact => {
                         if a == b {
                             a
                         } else {
@@ -87,7 +92,9 @@ impl Translator<'_> {
                         }
                     }
                     Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq if are_numbers => Kind::Truth,
-                    Operator::Eq | Operator::NotEq if are_numbers || a == b && a == Kind::Text => Kind::Truth,
+                    Operator::Eq | Operator::NotEq if are_numbers || a == b && a == Kind::Text && compares_text => {
+                        Kind::Truth
+                    }
                     Operator::And | Operator::Or => Kind::Truth,
                     _ => return None,
                 };
@@ -110,6 +117,8 @@ impl Translator<'_> {
                 (name @ "coalesce", args) => {
                     self.alike(args).map(|(args, kind)| (format!("{name}({})", args.join(", ")), kind))?
                 }
+                // Engines disagree on what a NULL separator does.
+                ("concat_ws", [separator, ..]) if !matches!(separator, Expr::Literal(..)) => return None,
                 (name @ ("concat" | "concat_ws"), args) => {
                     let (args, _) = self.alike(args).filter(|(_, kind)| *kind == Kind::Text)?;
                     let args = args.join(", ");

@@ -272,7 +272,8 @@ impl Layout {
         let moment = time::Moment::from_micros(self.clock.now.as_microsecond() / unit * unit);
         match (column.ty, time::clock_of(Value::Instant(moment), &self.clock.zone)) {
             (Type::Date | Type::Timestamp { zoned: false, .. }, Some(clock)) => {
-                time::value_at(clock, column.ty, &self.clock.zone)
+                let now = time::value_at(clock, column.ty, &self.clock.zone);
+                column.round.map_or(now, |round| round(now))
             }
             _ => Value::Instant(moment),
         }

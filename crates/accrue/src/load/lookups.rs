@@ -71,7 +71,8 @@ fn is_missing(steps: &Steps<'_>, lookup: &Lookup) -> String {
 /// Whether a row of the dimension, known as `member`, has the business key of the row known as `row`.
 fn has_key(steps: &Steps<'_>, lookup: &Lookup, member: &str, row: &str) -> String {
     let pairs = lookup.dimension.key.iter().zip(steps.layout.columns(&lookup.by));
-    all_of(pairs.map(|(key, by)| format!("{} = {}", steps.name(member, key), steps.name(row, by))))
+    let by = |key, by| steps.dialect.collated(&steps.name(row, by), key);
+    all_of(pairs.map(|(key, own)| format!("{} = {}", steps.name(member, key), by(key, own))))
 }
 
 /// A dimension with one row for each key, or for each key and time, and the condition that joins `row` to it.

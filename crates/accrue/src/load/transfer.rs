@@ -13,7 +13,7 @@ use crate::changes::{self, Changes, Gone, KeySet, Note, RowHasher, Selection};
 use crate::connectors::{Database, Sink, any_of, list};
 use crate::layout::{Field, Layout, Mapper, Role};
 use crate::source::{Read, Source, SqlSource};
-use crate::types::{Batch, Column, Type};
+use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
 /// With so many batches waiting for the target, the source waits too.
@@ -94,7 +94,11 @@ impl Transfer<'_> {
             }
             _ => false,
         };
+        let written = layout.written();
+        let wants_default =
+            |column: &Column| column.fill == Fill::Default && written.iter().all(|own| own.name != column.name);
         are_new
+            && (layout.dialect.bulk_load_fills_defaults() || !layout.table.columns.iter().any(wants_default))
             && (target_is_empty || layout.lookups.is_empty())
             && layout.fields.iter().all(is_plain)
             && !matches!(changes.selection, Selection::Nothing)

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::connectors::keywords;
 use crate::{Error, Result};
 
 /// Reads a file of UTF-8, or of what its byte-order mark says.
@@ -76,9 +77,11 @@ impl Environment {
         {
             let value = self.get(name).ok_or(name)?;
             expanded += before;
-            // A variable that stands for a URL's password holds it as it is, not escaped.
+            // A variable that stands for a password holds it as it is, not escaped.
             if expanded.contains("://") && before.ends_with(':') && after.starts_with('@') {
                 expanded.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC));
+            } else if keywords::awaits_password(&expanded) && (after.is_empty() || after.starts_with(';')) {
+                expanded += &keywords::quoted(&value);
             } else {
                 expanded += &value;
             }
@@ -89,7 +92,26 @@ impl Environment {
 
     /// The connection that `OLTP` or `OLAP` variables describe.
     pub(crate) fn connection(&self, prefix: &str) -> Option<String> {
-        self.get(&format!("{prefix}_URL")).filter(|url| !url.is_empty())
+        let get = |suffix: &str| self.get(&format!("{prefix}_{suffix}")).filter(|value| !value.is_empty());
+        get("URL").or_else(|| {
+            let (server, database) = (get("SERVER")?, get("DATABASE")?);
+            // SQL Server makes its own certificate, and on this computer no network lies between.
+            let trust = get("TRUST_SERVER_CERTIFICATE").or_else(|| self.is_local(&server).then(|| "yes".to_owned()));
+            let pairs = [("Server", Some(server)), ("Database", Some(database)), ("TrustServerCertificate", trust)];
+            let pair =
+                |(keyword, value): (&str, Option<String>)| Some(format!("{keyword}={};", keywords::quoted(&value?)));
+            Some(pairs.into_iter().filter_map(pair).collect::<String>() + "Trusted_Connection=yes")
+        })
+    }
+
+    /// Whether `HOST\INSTANCE` or `HOST,PORT` names this computer.
+    fn is_local(&self, server: &str) -> bool {
+        let host = server.split(['\\', ',']).next().unwrap_or_default().trim();
+        let own = self.get("COMPUTERNAME");
+        [".", "(local)", "(localdb)", "localhost", "127.0.0.1"]
+            .into_iter()
+            .chain(own.as_deref())
+            .any(|name| name.eq_ignore_ascii_case(host))
     }
 }
 
@@ -111,6 +133,22 @@ mod tests {
             assert!(text.starts_with("# mine\nB=1\nA=") && Environment::parse(&text).file["A"] == value, "{text}");
         }
         assert!(Environment::assign("", "A", "x\nB=2").is_err());
+    }
+
+    #[test]
+    fn a_server_and_a_database_make_a_connection_string() {
+        let text = "Origen\nA_SERVER=.\\SQLEXPRESS\nA_DATABASE=Mi Tienda\nA_DRIVER=ODBC Driver 17\nB_SERVER=far\nB_DATABASE=dw\nC_SERVER=x";
+        let connection = |prefix| Environment::parse(text).connection(prefix);
+        let local = "Server={.\\SQLEXPRESS};Database={Mi Tienda};TrustServerCertificate={yes};Trusted_Connection=yes";
+        assert_eq!(connection("A").as_deref(), Some(local));
+        assert_eq!(connection("B").as_deref(), Some("Server={far};Database={dw};Trusted_Connection=yes"));
+        assert_eq!(connection("C"), None);
+    }
+
+    #[test]
+    fn a_password_is_quoted_for_its_connection_string() {
+        let expanded = Environment::parse("SECRET=a;b}").expand("Server=h;Pwd=${SECRET};Uid=u");
+        assert_eq!(expanded.as_deref(), Ok("Server=h;Pwd={a;b}}};Uid=u"));
     }
 
     #[test]

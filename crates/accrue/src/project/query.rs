@@ -39,7 +39,12 @@ pub fn pieces(query: &str) -> Vec<Piece> {
         }
         _ => [&GenericDialect, &PostgreSqlDialect {}, &MsSqlDialect {}],
     };
-    let tokens = dialects.into_iter().find_map(|dialect| Tokenizer::new(dialect, query).tokenize_with_location().ok());
+    pieces_in(&dialects, query)
+}
+
+/// The pieces as the first of `dialects` that can read the query sees them.
+pub fn pieces_in(dialects: &[&dyn Dialect], query: &str) -> Vec<Piece> {
+    let tokens = dialects.iter().find_map(|dialect| Tokenizer::new(*dialect, query).tokenize_with_location().ok());
     let (mut chars, mut place) = (query.char_indices().peekable(), (1, 1));
     let mut offset = |to: sqlparser::tokenizer::Location| {
         while place < (to.line, to.column)

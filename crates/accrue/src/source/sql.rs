@@ -75,7 +75,11 @@ impl SqlSource {
 
     fn set_cursor(&mut self, cursor: &str) -> Result<()> {
         self.cursor = find_column(&self.shape.columns, cursor);
-        if self.cursor.is_none() {
+        if let Some(counter) = self.cursor.and_then(|column| self.dialect().as_cursor(&self.shape.columns[column])) {
+            (self.cursor, self.computed_cursor) =
+                (Some(self.shape.columns.len()), Some(self.dialect().quote(&counter.name)));
+            self.shape.columns.push(counter.named("_accrue_cursor"));
+        } else if self.cursor.is_none() {
             let sql = format!("({cursor}\n)");
             let described = self.database.describe(&format!("select {sql} as _accrue_cursor from {}", self.relation()));
             let invalid = |reason: &str| {

@@ -44,7 +44,9 @@ pub fn fit(from: &Batch, position: usize, column: &Column, rounding: bool, into:
             }
             None => values.get(row),
         };
-        match convert(value, column.ty, rounding, &mut scratch).and_then(|fitted| check(fitted).map(|()| fitted)) {
+        let converted = convert(value, column.ty, rounding, &mut scratch);
+        let converted = converted.map(|value| column.round.filter(|_| rounding).map_or(value, |round| round(value)));
+        match converted.and_then(|fitted| check(fitted).map(|()| fitted)) {
             Ok(fitted) => builder.push(fitted),
             Err(misfit) => {
                 builder.push(Value::Null);

@@ -191,6 +191,9 @@ pub enum Fill {
 /// A database's own limits on the values of a column, past those of its [`Type`].
 pub type Check = fn(&Column, Value<'_>) -> Result<(), Misfit>;
 
+/// The nearest value that a column can store, where its steps are not the powers of ten that its [`Type`] says.
+pub type Round = for<'a> fn(Value<'a>) -> Value<'a>;
+
 /// A column of a table, a query or a file.
 #[derive(Clone, Debug)]
 pub struct Column {
@@ -214,6 +217,7 @@ pub struct Column {
     pub is_span: bool,
     pub refuses_nul: bool,
     pub check: Option<Check>,
+    pub round: Option<Round>,
 }
 
 impl Column {
@@ -233,6 +237,7 @@ impl Column {
             is_span: false,
             refuses_nul: false,
             check: None,
+            round: None,
         }
     }
 

@@ -82,11 +82,11 @@ fn an_empty_source_empties_nothing(w: &World) {
 }
 
 fn a_source_that_fails_midway_changes_nothing(w: &World) {
-    w.source.run("create table t (id bigint)");
-    w.source.fill("t", 1..=9000, "{n}");
-    let flags = "--query 'select abs(-9223372036854766807 - id) as n from t' --into t --mode replace";
+    w.source.run("create table t (id bigint, base bigint)");
+    w.source.fill("t", 1..=9000, "{n}, -9223372036854766807");
+    let flags = "--query 'select abs(base - id) as n from t' --into t --mode replace";
     w.load(flags).gives("inserted=9000");
-    w.source.run("insert into t values (9001)");
+    w.source.run("insert into t values (9001, -9223372036854766807)");
     w.load(flags).exits(1);
     w.target.holds("select count(*) from t", "9000");
 }

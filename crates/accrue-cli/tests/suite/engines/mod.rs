@@ -4,6 +4,7 @@ mod duckdb;
 mod mysql;
 mod postgres;
 mod sqlite;
+mod sqlserver;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -12,8 +13,9 @@ pub use self::duckdb::DUCKDB;
 pub use self::mysql::MYSQL;
 pub use self::postgres::POSTGRES;
 pub use self::sqlite::SQLITE;
+pub use self::sqlserver::SQLSERVER;
 
-pub const ENGINES: &[&Engine] = &[&POSTGRES, &SQLITE, &MYSQL, &DUCKDB];
+pub const ENGINES: &[&Engine] = &[&POSTGRES, &SQLITE, &MYSQL, &DUCKDB, &SQLSERVER];
 
 /// What an engine can do that some cannot.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,7 +7,7 @@ mod dialect;
 mod encode;
 mod marks;
 mod tls;
-mod types;
+pub(super) mod types;
 
 use std::error::Error as _;
 use std::pin::pin;

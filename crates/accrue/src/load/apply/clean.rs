@@ -16,7 +16,7 @@ impl Apply<'_> {
         let (layout, dialect, steps) = (self.layout, self.layout.dialect, &self.steps);
         let mut statements = Vec::new();
         for (n, field) in layout.fields.iter().enumerate().filter(|(_, field)| field.needs_vetting) {
-            let found = format!("'{{\"Refused\":[{n},' || to_json({}) || ']}}'", steps.name("t", &field.column));
+            let found = dialect.json_between(&format!("{{\"Refused\":[{n},"), &steps.name("t", &field.column), "]}");
             statements.extend(dialect.convert_staged(&field.column, &steps.blame(&found, "1 = 1")));
         }
         let target_rows = layout.table.estimate.or(changes.extracted).filter(|_| layout.is_key_indexed());

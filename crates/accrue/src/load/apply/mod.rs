@@ -175,9 +175,10 @@ impl<'a> Apply<'a> {
             Gone::Keys(mut picks) | Gone::Renewed(mut picks) => {
                 // Where the target takes two keys as one, only the exact one is gone.
                 let mut operands = layout.operands("t", &layout.key);
-                for operand in
-                    operands.iter_mut().filter(|operand| operand.column.loose && operand.column.base != "bpchar")
-                {
+                let is_loose = |column: &crate::types::Column| {
+                    column.loose && column.base != "bpchar" && !layout.dialect.is_one_of_exact()
+                };
+                for operand in operands.iter_mut().filter(|operand| is_loose(operand.column)) {
                     operand.sql = layout.dialect.exact(operand);
                 }
                 picks.conditions(layout.dialect, &operands, &mut remove)

@@ -1,0 +1,42 @@
+//! The driver's errors, as ours.
+
+use mssql_tds::error::Error as Tds;
+
+use crate::{Error, ErrorKind};
+
+/// A repeated key: in an index, a constraint, or an index that is being made.
+const CONFLICTS: [u32; 3] = [2601, 2627, 1505];
+/// A deadlock, a table altered under a snapshot, a session that was killed, a server that stops, and
+/// what Azure says while it moves or throttles a database.
+const TRANSIENT: [u32; 13] = [1205, 3961, 596, 6005, 4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918];
+/// From this severity on, the server closes the connection.
+const FATAL: i32 = 20;
+
+impl From<Tds> for Error {
+    fn from(error: Tds) -> Self {
+        match &error {
+            Tds::SqlServerError { diagnostics } if let Some(first) = diagnostics.errors.first() => {
+                let kind = match first.number {
+                    number if CONFLICTS.contains(&number) => ErrorKind::Conflict,
+                    number if TRANSIENT.contains(&number) || first.class >= FATAL => ErrorKind::Transient,
+                    _ => ErrorKind::Failed,
+                };
+                let details = diagnostics.errors.iter().skip(1).take(2);
+                details.fold(Self::new(kind, &first.message), |error, next| error.note("detail", &next.message))
+            }
+            Tds::OperationCancelledError(_) => Self::cancelled(),
+            Tds::TlsError(source) | Tds::TlsHandshakeError { source, .. } => {
+                Self::failed(format!("TLS failed: {source}")).help(
+                    "if the server made its own certificate, name a copy of it in ServerCertificate, \
+                     or accept any with TrustServerCertificate=yes",
+                )
+            }
+            Tds::Security(_) => Self::failed(format!("Windows sign-in failed: {error}"))
+                .help("give a user and a password, or on Linux and macOS get a Kerberos ticket with kinit"),
+            Tds::Io(_) | Tds::ConnectionError(_) | Tds::ConnectionClosed(_) | Tds::TimeoutError(_) => {
+                Self::new(ErrorKind::Transient, error.to_string())
+            }
+            _ => Self::failed(error.to_string()),
+        }
+    }
+}
