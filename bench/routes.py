@@ -21,12 +21,20 @@ from pathlib import Path
 
 from race import HERE, postgres
 
+Command = list[str]
+
 ACCRUE = os.environ.get("ACCRUE", "accrue")
 ROUTES = ["mariadb-postgres", "postgres-duckdb", "sqlite-sqlite"]
 COLUMNS = """o_orderkey integer primary key, o_custkey bigint, o_orderstatus varchar(1), o_totalprice decimal(15,2),
     o_orderdate date, o_orderpriority varchar(15), o_clerk varchar(15), o_shippriority int, o_comment varchar(79),
     updated_at datetime"""
-VALUES = [definition.split()[0] for definition in COLUMNS.replace("15,2", "").split(",")][1:]
+NAMES = [definition.split()[0] for definition in COLUMNS.replace("15,2", "").split(",")]
+MAPPINGS = {
+    "o_comment": "upper(o_comment)",
+    "o_year": "year(o_orderdate)",
+    "o_label": "concat_ws(' ', o_orderpriority, o_clerk)",
+}
+SQLITE_MAPPINGS = {"o_year": "strftime('%Y', o_orderdate)", "o_label": "o_orderpriority || ' ' || o_clerk"}
 CHANGE = "update orders set o_totalprice = o_totalprice + 1, o_orderstatus = 'X' where o_orderkey * 7919.0 % 101 = {}"
 DIGEST = """select count(*), sum(o_orderkey), sum(o_custkey), sum(round(o_totalprice * 100)), sum(length(o_comment)),
     count(case when o_orderstatus = 'X' then 1 end), count(distinct o_orderdate), count(distinct o_clerk) from orders"""
@@ -74,22 +82,30 @@ def accrue(source: str, target: str, mode: str) -> list[str]:
     return [ACCRUE, "load", "--from", source, "--to", target, "--table", "orders", "--mode", mode, "--quiet"]
 
 
-def contenders(route: str, source: str, target: str) -> Iterator[tuple[str, list[str], dict[str, list[str]]]]:
+def contenders(route: str, source: str, target: str, mapped: bool) -> Iterator[tuple[str, Command, dict[str, Command]]]:
     """Each contender's name, its first load, and its ways to run again."""
-    yield "accrue, insert", accrue(source, target, "insert"), {}
-    yield "accrue, upsert", accrue(source, target, "upsert"), {"accrue, upsert": accrue(source, target, "upsert")}
+    mappings = MAPPINGS if mapped else {}
+    flags = [f"--map={name}={expression}" for name, expression in mappings.items()] + ["--all-columns"] * mapped
+    insert, upsert = (accrue(source, target, mode) + flags for mode in ("insert", "upsert"))
+    yield "accrue, insert", insert, {}
+    yield "accrue, upsert", upsert, {"accrue, upsert": upsert}
+
+    columns = {name: name for name in NAMES} | mappings
     if route == "sqlite-sqlite":
+        columns |= SQLITE_MAPPINGS if mapped else {}
+        rows = f"insert into orders select {', '.join(columns.values()) if mapped else '*'} from src.orders"
+        create = f"create table orders ({COLUMNS}{', o_year int, o_label text' * mapped})"
+        own, new = (", ".join(prefix + name for name in list(columns)[1:]) for prefix in ("", "excluded."))
+        merge = f"{rows} where true on conflict do update set ({own}) = ({new}) where ({own}) is not ({new})"
         attach = ["sqlite3", target, f"attach '{source}' as src"]
-        load = [*attach, f"begin; create table orders ({COLUMNS}); insert into orders select * from src.orders; commit"]
-        own, new = ", ".join(VALUES), ", ".join(f"excluded.{name}" for name in VALUES)
-        merge = f"""insert into orders select * from src.orders where true
-            on conflict do update set ({own}) = ({new}) where ({own}) is not ({new})"""
-        reload = "begin; delete from orders; insert into orders select * from src.orders; commit"
-        yield "sqlite3", load, {"sqlite3, compare": [*attach, merge], "sqlite3, reload": [*attach, reload]}
+        reload = [*attach, f"begin; delete from orders; {rows}; commit"]
+        ways = {"sqlite3, compare": [*attach, merge], "sqlite3, reload": reload}
+        yield "sqlite3", [*attach, f"begin; {create}; {rows}; commit"], ways
     else:
         tool = "connectorx" if route == "mariadb-postgres" else "extension"
         script = [sys.executable, str(HERE / "peers/routes_by_hand.py")]
-        ways = {f"{tool}, {way}": [*script, f"{tool}-{way}", source, target] for way in ("compare", "reload")}
+        places = [source, target, ", ".join(f"{expression} as {name}" for name, expression in columns.items())]
+        ways = {f"{tool}, {way}": [*script, f"{tool}-{way}", *places] for way in ("compare", "reload")}
         yield tool, ways[f"{tool}, reload"], ways
 
 
@@ -106,11 +122,11 @@ def measure(command: list[str], source: str, target: str, work: Path) -> tuple[f
     return seconds, int((work / "peak").read_text()) / 1024
 
 
-def race(route: str, source: str, target: str, rounds: int, work: Path) -> None:
+def race(route: str, source: str, target: str, rounds: int, mapped: bool, work: Path) -> None:
     runs: dict[tuple[str, str], list[tuple[float, float]]] = {}
     changes = iter(range(101))
     for _ in range(rounds):
-        for name, load, reruns in contenders(route, source, target):
+        for name, load, reruns in contenders(route, source, target, mapped):
             if target.startswith("postgres"):
                 sql(target, "drop schema public cascade; create schema public")
             else:
@@ -128,6 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=ROUTES, default=ROUTES)
+    parser.add_argument("--mapped", action="store_true", help="compute three columns on the way")
     args = parser.parse_args()
     with postgres() as server, tempfile.TemporaryDirectory() as folder:
         work, orders = Path(folder), f"{server}/src"
@@ -144,7 +161,7 @@ def main() -> None:
                 if source != orders:
                     sql(source, f"create table orders ({COLUMNS})")
                     subprocess.run(accrue(orders, source, "insert"), check=True)
-                race(route, source, target, args.rounds, work)
+                race(route, source, target, args.rounds, args.mapped, work)
 
 
 if __name__ == "__main__":

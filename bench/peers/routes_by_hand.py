@@ -1,18 +1,20 @@
 #!/usr/bin/env python3
-"""The usual scripts for the routes of routes.py. Takes the name of a script, a source and a target."""
+"""The usual scripts for the routes of routes.py. Takes the name of a script, a source, a target and a select list."""
 
 import importlib.resources
 import sys
 from typing import Any
 
-script, source, target = sys.argv[1:]
+script, source, target, selected = sys.argv[1:]
 KEY = "o_orderkey"
 
 
-def read(url: str) -> Any:
+def read(url: str, selected: str) -> Any:
     import connectorx
 
-    return connectorx.read_sql(url, "select * from orders", return_type="arrow", partition_on=KEY, partition_num=2)
+    return connectorx.read_sql(
+        url, f"select {selected} from orders", return_type="arrow", partition_on=KEY, partition_num=2
+    )
 
 
 def upsert(names: list[str], rows: str) -> str:
@@ -23,14 +25,14 @@ def upsert(names: list[str], rows: str) -> str:
 def connectorx_adbc(compares: bool) -> None:
     import adbc_driver_postgresql.dbapi
 
-    rows = read(source)
+    rows = read(source, selected)
     with adbc_driver_postgresql.dbapi.connect(target) as connection, connection.cursor() as cursor:
         if compares:
             import duckdb
 
             database = duckdb.connect()
             database.register("ours", rows)
-            database.register("theirs", read(target))
+            database.register("theirs", read(target, "*"))
             delta = database.sql("from ours except from theirs").to_arrow_table()
             cursor.adbc_ingest("stage", delta, temporary=True)
             cursor.execute(upsert(rows.column_names, "select * from stage"))
@@ -50,12 +52,12 @@ def duckdb_extension(compares: bool) -> None:
     if compares:
         names = database.sql("from orders limit 0").columns
         differs = " or ".join(f"s.{name} is distinct from t.{name}" for name in names)
-        database.execute(f"""merge into orders t using src.orders s on s.{KEY} = t.{KEY}
+        database.execute(f"""merge into orders t using (select {selected} from src.orders) s on s.{KEY} = t.{KEY}
             when matched and ({differs}) then update set {", ".join(f"{name} = s.{name}" for name in names[1:])}
             when not matched then insert""")
     else:
         database.execute(
-            f"create or replace table orders as from src.orders; alter table orders add primary key ({KEY})"
+            f"create or replace table orders as select {selected} from src.orders; alter table orders add primary key ({KEY})"
         )
     database.close()
 

@@ -23,6 +23,12 @@ impl<'a> RowHasher<'a> {
     /// The hash of a key, unless part of it is NULL.
     #[inline]
     pub fn key(&mut self, row: usize) -> Option<u128> {
+        // The commonest key is hashed in registers, several times faster than through a buffer.
+        if let [only] = &self.columns[..]
+            && let Value::Int(x) = only.get(row)
+        {
+            return Some(xxh3_128(&x.to_le_bytes()));
+        }
         self.bytes.clear();
         for column in &self.columns {
             match column.get(row) {

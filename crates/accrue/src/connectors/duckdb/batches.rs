@@ -11,8 +11,6 @@ use crate::Result;
 use crate::connectors::Sink;
 use crate::types::{Batch, BatchBuilder, Column, Type, fit};
 
-/// The rows in one of DuckDB's vectors. Its driver mangles or refuses a longer batch.
-pub const VECTOR: usize = 2048;
 const MOST_BYTES: usize = 2 << 20;
 
 fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

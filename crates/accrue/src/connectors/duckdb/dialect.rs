@@ -117,7 +117,7 @@ impl Dialect for Sql {
             ty => matches!(ty, Type::Bool | Type::Int { .. } | Type::Time { .. }) || ty.is_dated(),
         };
         let (words, others): (Vec<_>, Vec<_>) = operands.iter().partition(is_word);
-        let digest = (!others.is_empty()).then(|| format!("md5_number_lower({})", row_text(others)));
+        let digest = (!others.is_empty()).then(|| format!("md5_number({})", row_text(others)));
         let parts = words.iter().map(|operand| operand.sql.clone()).chain(digest);
         format!("(hash(hash({})) >> 1)::bigint", list(parts, |part| part))
     }

@@ -6,15 +6,14 @@ mod dialect;
 mod file;
 mod library;
 mod types;
+mod write;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use adbc_core::options::{IngestMode, OptionStatement};
-use adbc_core::{Connection as _, Optionable, Statement};
+use adbc_core::Connection as _;
 use adbc_driver_manager::ManagedConnection;
-use arrow::array::{RecordBatch, RecordBatchIterator};
 
 use self::file::{File, Hold, Lease};
 use super::catalog::rows;
@@ -26,14 +25,14 @@ use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["duckdb"], endings: &["duckdb"], open };
 
+/// Row hashes are made from the text of values, which must not depend on the machine. With its usual
+/// buffer, a result is computed on one thread.
+const SETTINGS: &str = "set timezone = 'UTC'; set calendar = 'gregorian'; set streaming_buffer_size = '16MB'";
+
 /// How long one attempt waits for the file: for another accrue, which will finish, and for any other
 /// program, which may have it open all day.
 const PATIENCE_WITH_RUNS: Duration = Duration::from_secs(900);
 const PATIENCE: Duration = Duration::from_secs(15);
-
-/// Rows are inserted a row group at a time, or sooner if they are large.
-const ROW_GROUP: usize = 122_880;
-const MOST_BYTES: usize = 24 << 20;
 
 struct DuckDb {
     /// Fields are dropped in order: closing the connection rolls back, and only then may the file be let go.
@@ -105,8 +104,7 @@ impl DuckDb {
             std::thread::sleep(Duration::from_millis(20));
         };
         if !std::mem::replace(&mut self.is_set_up, true) {
-            // Row hashes are made from the text of values, which must not depend on the machine.
-            let setup = format!("use {}.main; set timezone = 'UTC'; set calendar = 'gregorian'", self.file.sql.catalog);
+            let setup = format!("use {}.main; {SETTINGS}", self.file.sql.catalog);
             library::execute(&mut self.connection, &setup)?;
         }
         Ok(lease)
@@ -125,26 +123,6 @@ impl DuckDb {
     fn end(&mut self, statement: &str) -> Result<()> {
         let Some(_lease) = self.transaction.take() else { return Ok(()) };
         library::execute(&mut self.connection, statement).map(drop)
-    }
-
-    /// Inserts by way of a table that the driver makes. Its own append cannot leave a column out, and
-    /// reports success for rows that a constraint has refused.
-    fn insert(&mut self, table: &str, columns: &[Column], rows: Vec<RecordBatch>) -> Result<()> {
-        let Some(schema) = rows.first().map(RecordBatch::schema) else { return Ok(()) };
-        let sent: usize = rows.iter().map(RecordBatch::num_rows).sum();
-        self.call(|connection| {
-            let mut statement = connection.new_statement()?;
-            statement.set_option(OptionStatement::TargetTable, "_accrue_rows".into())?;
-            statement.set_option(OptionStatement::Temporary, "true".into())?;
-            statement.set_option(OptionStatement::IngestMode, IngestMode::Create.into())?;
-            statement.bind_stream(Box::new(RecordBatchIterator::new(rows.into_iter().map(Ok), schema)))?;
-            Ok(statement.execute_update()?)
-        })?;
-        let insert = self.file.sql.insert(table, &columns.iter().collect::<Vec<_>>(), "from temp.main._accrue_rows");
-        match self.execute(&insert)? {
-            written if written == sent as u64 => self.execute("drop table temp.main._accrue_rows").map(drop),
-            written => Err(Error::failed(format!("DuckDB took {written} of {sent} rows"))),
-        }
     }
 }
 
@@ -202,18 +180,7 @@ impl Database for DuckDb {
                 Error::invalid(format!("\"{name}\" is {native}, and DuckDB would take so short a name for a table's"));
             return Err(error.help("map the column to a longer name"));
         }
-        let (mut group, mut rows, mut bytes) = (Vec::new(), 0, 0);
-        for batch in batches {
-            let batch = batches::to_send(&batch?, columns)?;
-            let (len, vector) = (batch.num_rows(), batches::VECTOR);
-            group.extend((0..len).step_by(vector).map(|first| batch.slice(first, vector.min(len - first))));
-            (rows, bytes) = (rows + len, bytes + batch.get_array_memory_size());
-            if rows >= ROW_GROUP || bytes >= MOST_BYTES {
-                self.insert(table, columns, std::mem::take(&mut group))?;
-                (rows, bytes) = (0, 0);
-            }
-        }
-        self.insert(table, columns, group)
+        write::write(self, table, columns, batches)
     }
 
     fn begin_reading(&mut self) -> Result<()> {

@@ -26,11 +26,6 @@ impl Sql {
         format!("(convert({sql} using utf8mb4) collate {})", self.exact_collation())
     }
 
-    /// At least 128 bits in hex. MySQL has dropped MD5, which is the quicker.
-    fn digest(&self, bytes: &str) -> String {
-        if *self == Self::MariaDb { format!("md5({bytes})") } else { format!("sha2({bytes}, 256)") }
-    }
-
     /// A digest of a row's bytes, in which no two rows are alike: `concat_ws` skips NULLs, so each value
     /// follows its length or a flag.
     fn row_digest(&self, operands: &[Operand<'_>]) -> String {
@@ -39,7 +34,7 @@ impl Sql {
             // Past max_allowed_packet, the whole row would become NULL.
             Type::Text { .. } | Type::Bytes => {
                 let bytes = format!("cast({sql} as binary)");
-                format!("ifnull(length({sql}), '-'), if(length({sql}) < 1000, {bytes}, {})", self.digest(sql))
+                format!("ifnull(length({sql}), '-'), if(length({sql}) < 1000, {bytes}, sha2({sql}, 256))")
             }
             ty => {
                 // A float's text has only six digits, and a bit's is its bytes.
@@ -51,7 +46,7 @@ impl Sql {
                 if column.nullable { format!("isnull({sql}), {sql}{exact}") } else { format!("{sql}{exact}") }
             }
         };
-        self.digest(&format!("concat_ws(cast(',' as binary), {})", list(operands, part)))
+        format!("sha2(concat_ws(cast(',' as binary), {}), 256)", list(operands, part))
     }
 
     /// The columns of an index that is not unique. An index holds 3,072 bytes, so it takes the start of a long text.

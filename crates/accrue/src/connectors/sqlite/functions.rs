@@ -37,15 +37,18 @@ fn zone(call: &Context<'_>) -> Result<std::sync::Arc<TimeZone>> {
 fn hash(call: &Context<'_>) -> u128 {
     let mut bytes = Vec::with_capacity(256);
     for position in 0..call.len() {
-        let (class, value) = match call.get_raw(position) {
-            ValueRef::Null => (0, Value::Null),
-            ValueRef::Integer(x) => (1, Value::Int(x)),
-            ValueRef::Real(x) => (2, Value::Float64(x)),
-            ValueRef::Text(text) => (3, Value::Bytes(text)),
-            ValueRef::Blob(blob) => (4, Value::Bytes(blob)),
+        let (class, word, rest): (u8, u64, &[u8]) = match call.get_raw(position) {
+            ValueRef::Null => (0, 0, &[]),
+            ValueRef::Integer(x) => (1, x as u64, &[]),
+            ValueRef::Real(x) => (2, x.to_bits(), &[]),
+            ValueRef::Text(text) => (3, text.len() as u64, text),
+            ValueRef::Blob(blob) => (4, blob.len() as u64, blob),
         };
         bytes.push(class);
-        value.encode(&mut bytes);
+        bytes.extend(word.to_le_bytes());
+        if !rest.is_empty() {
+            bytes.extend_from_slice(rest);
+        }
     }
     xxh3_128(&bytes)
 }

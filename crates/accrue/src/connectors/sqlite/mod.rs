@@ -17,7 +17,7 @@ use self::dialect::Sql;
 use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table, list};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, BatchBuilder, Column, Misfit, Values};
+use crate::types::{Batch, BatchBuilder, Column, Misfit, Type, Value, Values};
 use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["sqlite", "sqlite3"], endings: &["db", "sqlite", "sqlite3"], open };
@@ -141,14 +141,21 @@ impl Database for Sqlite {
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next()? {
             let mut bytes = 0;
-            for column in 0..columns.len() {
+            for (column, Column { ty, .. }) in columns.iter().enumerate() {
                 let stored = row.get_ref_unwrap(column);
                 if let ValueRef::Text(data) | ValueRef::Blob(data) = stored {
                     bytes += data.len();
                 }
-                match types::value(stored) {
-                    Some(value) => batch.convert(column, value),
-                    None => batch.fault(column, None, Misfit::Failed("the source's text is not UTF-8".to_owned())),
+                // The first arms are what `convert` would do, without its call.
+                match (types::value(stored), *ty) {
+                    (Some(value @ Value::Int(_)), Type::INT64) => batch.push(column, value),
+                    (Some(value @ Value::Text(text)), Type::Text { max, padded: false })
+                        if max.is_none_or(|max| text.len() <= max as usize) =>
+                    {
+                        batch.push(column, value);
+                    }
+                    (Some(value), _) => batch.convert(column, value),
+                    (None, _) => batch.fault(column, None, Misfit::Failed("the source's text is not UTF-8".to_owned())),
                 }
             }
             if batch.end_row(bytes) {
