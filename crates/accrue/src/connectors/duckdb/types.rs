@@ -98,5 +98,5 @@ pub fn crosses_as_text(column: &Column) -> bool {
 pub fn hides_an_alias(column: &Column) -> bool {
     let has_fields = matches!(&*column.base, "STRUCT" | "MAP" | "UNION" | "JSON" | "VARIANT");
     let letter = column.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
-    has_fields && matches!(&*letter, "b" | "d" | "o" | "s" | "t" | "v")
+    has_fields && matches!(&*letter, "b" | "d" | "m" | "o" | "s" | "t" | "v" | "w")
 }
