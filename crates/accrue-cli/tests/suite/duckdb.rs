@@ -49,7 +49,7 @@ fn a_schema_may_have_the_files_name(w: &World) {
 
 fn own_types_stay_the_same(w: &World) {
     w.source.run(
-        "create table t (id bigint primary key, u ubigint, h hugeint, l varchar[], st struct(a int, b text), m map(text, int), \
+        "create table t (id bigint primary key, u ubigint, h hugeint, l varchar[], st struct(a int, b text), mp map(text, int), \
         e enum('a', 'b'), j json, i interval, ns timestamp_ns, sec timestamp_s, tn time_ns, d date, ts timestamp, tz timetz)",
     );
     w.source.run(
