@@ -70,9 +70,9 @@ fn connect(url: &str) -> Box<dyn Session> {
     Box::new(Client(client, runtime))
 }
 
-/// The statements one by one, since some must start a batch, with every string in Unicode.
+/// The statements one by one, since some must start a batch, with `N` before each string that needs it.
 fn statements(sql: &str) -> Vec<String> {
-    let (mut statements, mut quote) = (vec![String::new()], None);
+    let (mut statements, mut quote, mut start) = (vec![String::new()], None, None);
     for c in sql.chars() {
         let statement = statements.last_mut().unwrap();
         match (quote, c) {
@@ -81,10 +81,13 @@ fn statements(sql: &str) -> Vec<String> {
                 continue;
             }
             (None, '\'' | '"') => {
-                statement.extend((c == '\'' && !statement.ends_with('\'')).then_some('N'));
+                if !statement.ends_with(c) {
+                    start = (c == '\'').then_some(statement.len());
+                }
                 quote = Some(c);
             }
             _ if quote == Some(c) => quote = None,
+            (Some(_), _) if !c.is_ascii() => start.take().into_iter().for_each(|at| statement.insert(at, 'N')),
             _ => {}
         }
         statement.push(c);
