@@ -9,6 +9,7 @@ use crate::connectors::Database;
 use crate::layout::{Layout, Role};
 use crate::source::Source;
 use crate::state::{Rewrites, State, Store, Witness};
+use crate::types::Column;
 use crate::{Action, Report, Result, Settings};
 
 /// A pipeline that follows may miss so many revisions before it has to recompute everything.
@@ -53,7 +54,7 @@ impl<'a> Memory<'a> {
             .iter()
             .map(|field| {
                 // A file's types follow the target's.
-                let given = if pipeline.from.is_flat() { &field.column } else { &field.given };
+                let given = if pipeline.from.is_flat() { &Column::of("", field.column.ty) } else { &field.given };
                 format!("{} {} {:?} {:?}", field.column.name, given.native, given.ty, field.column.ty)
             })
             .collect();
@@ -67,7 +68,7 @@ impl<'a> Memory<'a> {
         ]);
         let fingerprint = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(about.to_string().as_bytes()));
 
-        let name = |column: &crate::types::Column| column.name.clone();
+        let name = |column: &Column| column.name.clone();
         let is_listed = |name: &String| crate::names::find(name, settings.columns.keys().map(String::as_str)).is_some();
         let loaded = layout.fields.iter().filter(|field| field.role != Role::Helper && field.fallback.is_none());
         let next = State {
