@@ -4,7 +4,6 @@ use std::path::Path;
 
 use accrue::{Action, Connection, Error, Options, Project, Result, Row, Status};
 use clap::CommandFactory;
-use jiff::civil::DateTime;
 
 use crate::args::{self, Cli, Command, Listing, Load, Shared};
 use crate::output::Output;
@@ -81,14 +80,7 @@ impl Shared {
     }
 
     fn options(&self, action: Action, project: &Project) -> Result<Options> {
-        let parse = |text: &String| {
-            let local = || project.zone().to_timestamp(text.parse::<DateTime>().ok()?).ok();
-            text.parse()
-                .ok()
-                .or_else(local)
-                .ok_or_else(|| Error::invalid("--now takes a time, such as 2026-04-02T02:00:00Z"))
-        };
-        let now = self.now.as_ref().map(parse).transpose()?;
+        let now = self.now.as_ref().map(|text| project.instant(text)).transpose()?;
         Ok(Options {
             action,
             full: self.full,

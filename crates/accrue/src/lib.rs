@@ -1,5 +1,35 @@
 //! An incremental ETL loader: it moves rows from operational databases into a warehouse, and can be
 //! run again and again with no row duplicated or lost and no value changed in silence.
+//!
+//! A [`Project`] comes from a project file, or from the settings of one pipeline. Running it gives a
+//! [`Report`] for each pipeline. A [`Control`] follows a run, and can cancel it from another thread.
+//!
+//! ```
+//! use accrue::{Control, Options, Project, Status};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("accrue.toml");
+//! # let shop = rusqlite::Connection::open(folder.path().join("shop.db"))?;
+//! # shop.execute_batch("create table orders (id integer primary key); insert into orders values (1), (2)")?;
+//! let text = r#"
+//!     [pipelines.orders]
+//!     from = "shop.db"
+//!     to = "warehouse.db"
+//!     table = "orders"
+//!     mode = "upsert"
+//! "#;
+//! let project = Project::parse(text, &path)?;
+//! assert_eq!(project.check(&[])?, []);
+//!
+//! for inserted in [2, 0] {
+//!     let report = project.run(&[], &Options::default(), &Control::default())?.remove(0);
+//!     assert_eq!((report.status, report.counts.rows_inserted), (Status::Success, inserted));
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Project::with_batches`] loads Arrow record batches, and [`Connection::extract`] reads into them.
+//! Calls block, and must not be made on a thread of an asynchronous runtime.
 
 mod calendar;
 mod changes;
@@ -7,6 +37,7 @@ mod connectors;
 mod control;
 mod error;
 mod expr;
+mod extract;
 mod files;
 mod inspect;
 mod layout;

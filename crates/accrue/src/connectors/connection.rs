@@ -4,6 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
 use super::{Access, Database, ENGINES, Engine, Url, keywords, sqlserver};
 use crate::files::{self, Frame};
 use crate::problem::problem;
@@ -72,8 +75,14 @@ impl Connection {
         }
     }
 
-    pub(crate) fn in_memory(frame: Frame) -> Self {
-        Self { engine: &files::ENGINE, place: Place::Memory(Arc::new(frame)) }
+    /// Record batches in memory, as a source.
+    pub fn of_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        Self { engine: &files::ENGINE, place: Place::Memory(Arc::new(Frame { schema, batches })) }
+    }
+
+    /// Whether it is a file that does not exist, as a target may be until its first run.
+    pub fn is_missing_file(&self) -> bool {
+        self.path().is_some_and(|path| !path.exists())
     }
 
     pub(crate) fn frame(&self) -> Option<Arc<Frame>> {

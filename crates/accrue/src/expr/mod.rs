@@ -76,6 +76,16 @@ impl Expression {
         inputs.iter().filter_map(|input| Some((input.column, input.dates.as_ref()?)))
     }
 
+    /// The source columns to read for some expressions, in order.
+    pub fn reads<'a>(expressions: impl IntoIterator<Item = &'a Self>) -> Vec<usize> {
+        let mut reads: Vec<usize> = expressions.into_iter().flat_map(Self::columns).collect();
+        reads.sort_unstable();
+        reads.dedup();
+        // Constants alone still need a row to stand in.
+        reads.extend(reads.is_empty().then_some(0));
+        reads
+    }
+
     pub fn as_column(&self) -> Option<usize> {
         if let Self::Column(column) = self { Some(*column) } else { None }
     }

@@ -6,6 +6,7 @@ use arrow::compute::kernels::zip::zip;
 
 use super::{Field, Layout, Role};
 use crate::Result;
+use crate::expr::Expression;
 use crate::types::{Batch, Column, fit};
 
 /// Maps some of a layout's fields.
@@ -22,11 +23,7 @@ impl<'a> Mapper<'a> {
     }
 
     pub fn of(fields: Vec<&'a Field>, rounding: bool) -> Self {
-        let mut reads: Vec<usize> = fields.iter().flat_map(|field| field.expression.columns()).collect();
-        reads.sort_unstable();
-        reads.dedup();
-        // Constants alone still need a row to stand in.
-        reads.extend(reads.is_empty().then_some(0));
+        let reads = Expression::reads(fields.iter().map(|field| &field.expression));
         Self { fields, rounding, reads }
     }
 

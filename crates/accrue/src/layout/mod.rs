@@ -118,7 +118,7 @@ impl Layout {
 
         let places = source.flat().map(|flat| flat.places());
         let shape = source.shape();
-        let outputs = outputs::resolve(binding, shape, &mut problems);
+        let outputs = outputs::resolve(settings, binding.clock, shape, &mut problems);
         let key = outputs::key(settings, shape, &outputs, &mut problems);
         let mut target = Target::open(database, found, same_engine, &outputs)?;
         let mut layout = Self {

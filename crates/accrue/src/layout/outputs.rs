@@ -1,8 +1,7 @@
 //! The columns that a pipeline makes of its source's, and which of them are the key.
 
-use super::Binding;
 use crate::connectors::Table;
-use crate::expr::Expression;
+use crate::expr::{Clock, Expression};
 use crate::problem::problem;
 use crate::project::unmapped_key;
 use crate::types::Column;
@@ -27,8 +26,7 @@ fn names_of(outputs: &[Output]) -> impl Iterator<Item = &str> {
     outputs.iter().map(|output| output.name.as_str())
 }
 
-pub fn resolve(binding: &Binding<'_>, shape: &Table, problems: &mut Vec<Problem>) -> Vec<Output> {
-    let settings = &binding.pipeline.settings;
+pub fn resolve(settings: &Settings, clock: &Clock, shape: &Table, problems: &mut Vec<Problem>) -> Vec<Output> {
     let mut outputs = Vec::new();
     if settings.loads_all_columns() {
         let is_looked_up = |name: &str| names::find(name, settings.lookups.keys().map(String::as_str)).is_some();
@@ -44,7 +42,7 @@ pub fn resolve(binding: &Binding<'_>, shape: &Table, problems: &mut Vec<Problem>
     }
     for (name, text) in &settings.columns {
         let mut output = Output { name: name.clone(), is_listed: true, value: None };
-        match Expression::parse(text, &shape.columns, binding.clock, &output.setting()) {
+        match Expression::parse(text, &shape.columns, clock, &output.setting()) {
             Ok(expression) => output.value = Some((expression.clone(), expression.describe(name, &shape.columns))),
             Err(found) => problems.extend(found),
         }

@@ -31,7 +31,6 @@ pub(crate) use self::pipeline::{query_needs_database, unmapped_key};
 pub use self::schedule::Schedule;
 pub use self::settings::{Deletes, Every, Lookup, Mode, OnBadRow, Partition, Settings};
 use crate::connectors::{Access, Listed, Pool};
-use crate::files::Frame;
 use crate::names::{self, TableName};
 use crate::problem::problem;
 use crate::{Connection, Error, Problem, Result, Row};
@@ -93,7 +92,7 @@ impl Project {
     /// As [`with_only`](Self::with_only), for a pipeline that reads Arrow record batches. `settings` need `into`.
     #[must_use]
     pub fn with_batches(&self, settings: Row, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
-        self.alone(settings, Some(Connection::in_memory(Frame { schema, batches })))
+        self.alone(settings, Some(Connection::of_batches(schema, batches)))
     }
 
     fn alone(&self, mut settings: Row, from: Option<Connection>) -> Self {
@@ -181,6 +180,19 @@ impl Project {
     /// What a name in `[connections]`, a URL or a path stands for.
     pub fn connection(&self, text: &str) -> Result<Connection> {
         Ok(self.connect(text, "the connection", false)?)
+    }
+
+    /// The connection that the variables which start with `prefix`, `OLTP` or `OLAP`, describe.
+    pub fn connection_from_variables(&self, prefix: &str) -> Result<Connection> {
+        let unset =
+            || Error::invalid(format!("{prefix}_URL is not set, nor {prefix}_SERVER, in the environment or in .env"));
+        self.connection(&self.environment.connection(prefix).ok_or_else(unset)?)
+    }
+
+    /// The instant that text in ISO 8601 gives. Without an offset, it is read in the project's zone.
+    pub fn instant(&self, text: &str) -> Result<jiff::Timestamp> {
+        let instant = crate::types::time::instant_of(crate::types::Value::Text(text), &self.zone);
+        instant.ok_or_else(|| Error::invalid(format!("\"{text}\" is not a time, such as 2026-04-02T02:00:00Z")))
     }
 
     /// The pipelines, in the order in which they are written.
