@@ -167,6 +167,6 @@ mod _native {
 
     #[pyfunction]
     fn offer_duckdb(library: PathBuf) {
-        drop(library);
+        accrue::offer_duckdb_library(library);
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use accrue::arrow::datatypes::SchemaRef;
-use arrow_array::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -19,7 +19,7 @@ pub fn import(stream: &Bound<'_, PyAny>) -> PyResult<Rows> {
     // SAFETY: a capsule of this name holds an ArrowArrayStream, and `capsule` keeps it alive until it
     // has been moved out.
     #[expect(unsafe_code)]
-    let reader = unsafe { ArrowArrayStreamReader::from_raw(pointer) };
+    let reader = unsafe { RecordBatchStreamReader::from_raw(pointer) };
     let rows =
         stream.py().detach(|| reader.and_then(|reader| Ok((reader.schema(), reader.collect::<Result<_, _>>()?))));
     rows.map_err(|error| crate::raised(stream.py(), &error.into()))

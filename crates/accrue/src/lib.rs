@@ -53,7 +53,7 @@ mod types;
 
 /// The version of Arrow in which [`Project::with_batches`] takes rows.
 pub use arrow;
-pub use connectors::{Connection, without_password};
+pub use connectors::{Connection, offer_duckdb_library, without_password};
 pub use control::{Control, Event, Phase};
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{ColumnInfo, Preview, TableInfo, preview, tables};

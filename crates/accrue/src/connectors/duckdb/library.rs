@@ -14,13 +14,25 @@ use crate::{Error, ErrorKind, Result};
 
 const VARIABLE: &str = "ACCRUE_LIBDUCKDB";
 
+static OFFERED: OnceLock<PathBuf> = OnceLock::new();
+
+/// Names a DuckDB library to use unless `ACCRUE_LIBDUCKDB` names another, such as one that this
+/// process has already. Only the first call counts.
+pub fn offer_duckdb_library(path: PathBuf) {
+    OFFERED.get_or_init(|| path);
+}
+
 pub fn driver() -> Result<ManagedDriver> {
     static DRIVER: OnceLock<ManagedDriver> = OnceLock::new();
     if let Some(driver) = DRIVER.get() {
         return Ok(driver.clone());
     }
     let name = format!("{}duckdb{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
-    let path = match std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+    let path = match std::env::var_os(VARIABLE)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+        .or(OFFERED.get().cloned())
+    {
         Some(folder) if folder.is_dir() => folder.join(&name),
         Some(file) => file,
         // A bare name leaves the search to the system.

@@ -16,6 +16,7 @@ use adbc_core::Connection as _;
 use adbc_driver_manager::ManagedConnection;
 
 use self::file::{File, Hold, Lease};
+pub use self::library::offer_duckdb_library;
 use super::catalog::rows;
 use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table};
 use crate::control::Interrupt;
