@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, TimeU
 use crate::connectors::Access;
 use crate::expr::{Clock, Expression};
 use crate::layout::outputs;
-use crate::source::{FlatSource, Read, Source, SqlSource};
+use crate::source::{Read, Source, SqlSource, settle_dates};
 use crate::types::{Batch, Column, Misfit, Type, Value, fit};
 use crate::{Connection, Control, Error, ErrorKind, Result, Row, Settings};
 
@@ -25,24 +25,25 @@ impl Connection {
     ) -> Result<(SchemaRef, Vec<RecordBatch>)> {
         let (mut problems, clock) = (Vec::new(), Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::UTC });
         let settings = Settings::read(settings, &mut problems);
-        let mut source: Box<dyn Source> = match self.frame() {
-            Some(frame) => Box::new(FlatSource::open(frame, &settings, &clock, &mut problems)?),
-            None => Box::new(SqlSource::open(self.open(Access::Source)?, "", &settings, &mut problems)?),
+        let mut source: Box<dyn Source> = if self.is_flat() {
+            Box::new(crate::inspect::open_flat(self, &settings, &mut problems)?)
+        } else {
+            Box::new(SqlSource::open(self.open(Access::Source)?, "", &settings, &mut problems)?)
         };
         let interrupt = source.sql().map(|sql| sql.database.interrupt());
         interrupt.iter().for_each(|interrupt| control.watch(interrupt));
         let outputs = outputs::resolve(&settings, &clock, source.shape(), &mut problems);
         let outputs: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
+        let expressions = || outputs.iter().map(|(expression, _)| expression);
+        let reads = Expression::reads(expressions());
+        problems.extend(source.flat().into_iter().flat_map(|flat| flat.confirm(&reads, &[])));
         if !problems.is_empty() {
             return Err(problems.into());
         }
 
-        let (reads, mut batches, mut room) = (
-            Expression::reads(outputs.iter().map(|(expression, _)| expression)),
-            Vec::new(),
-            most.unwrap_or(usize::MAX),
-        );
+        let (mut batches, mut room) = (Vec::new(), most.unwrap_or(usize::MAX));
         source.begin()?;
+        settle_dates(&mut *source, expressions(), &settings)?;
         let read = source.read(Read { columns: &reads, ..Read::default() }, &mut |rows| {
             let rows = if rows.len > room { rows.filter(|row| row < room)? } else { rows };
             let mut mapped = Batch::empty(rows.len);

@@ -97,7 +97,11 @@ fn describe_flat(connection: &Connection, name: String) -> Result<TableInfo> {
     Ok(TableInfo { table: name.clone(), schema: None, name, view: false, key: Vec::new(), columns })
 }
 
-fn open_flat(connection: &Connection, settings: &Settings, problems: &mut Vec<Problem>) -> Result<FlatSource> {
+pub(crate) fn open_flat(
+    connection: &Connection,
+    settings: &Settings,
+    problems: &mut Vec<Problem>,
+) -> Result<FlatSource> {
     let mut source = FlatSource::new(connection, flat_name(connection, settings.table.as_deref()), settings);
     let clock = Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::UTC };
     let progress = Progress { control: &Control::default(), pipeline: "" };

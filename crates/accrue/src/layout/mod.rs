@@ -118,6 +118,9 @@ impl Layout {
 
         let places = source.flat().map(|flat| flat.places());
         let shape = source.shape();
+        if source.cursor().is_some_and(|cursor| shape.columns[cursor].ty.is_number()) && settings.lookback.is_some() {
+            problems.push(problem!("lookback", "lookback needs a cursor that is a date or a time"));
+        }
         let outputs = outputs::resolve(settings, binding.clock, shape, &mut problems);
         let key = outputs::key(settings, shape, &outputs, &mut problems);
         let mut target = Target::open(database, found, same_engine, &outputs)?;

@@ -7,7 +7,7 @@ use super::failpoint::failpoint;
 use super::steps::SAMPLE;
 use crate::expr::Expression;
 use crate::files::{self, Draft, Files, Options};
-use crate::layout::{Binding, Field, Mapper, Role, outputs};
+use crate::layout::{Field, Mapper, Role, outputs};
 use crate::problem::problem;
 use crate::source::{self, Read, Setting, Source};
 use crate::types::{Batch, Column, Value};
@@ -37,11 +37,10 @@ impl<'a> Export<'a> {
         if pipeline.from.path().zip(pipeline.to.path()).is_some_and(|(from, to)| files::takes_in(from, to)) {
             problems.push(problem!("to", "the source and the target are one file"));
         }
-        let binding = Binding { pipeline, project: load.project.pipelines(), clock: &load.clock, state: None };
-        let outputs = outputs::resolve(&binding, source.shape(), &mut problems);
+        let outputs = outputs::resolve(&pipeline.settings, &load.clock, source.shape(), &mut problems);
         let values: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
         if let Some(flat) = source.flat() {
-            let reads: Vec<usize> = values.iter().flat_map(|(expression, _)| expression.columns()).collect();
+            let reads = Expression::reads(values.iter().map(|(expression, _)| expression));
             problems.extend(flat.confirm(&reads, &[]));
         }
         if !problems.is_empty() {

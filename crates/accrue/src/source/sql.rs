@@ -44,6 +44,9 @@ impl SqlSource {
             }
             (None, None) => return Err(problem!("table", "set table or query, to say what to read").into()),
         };
+        if shape.columns.is_empty() {
+            return Err(Error::invalid("the source has no columns"));
+        }
         let mut source = Self { database, shape, query, filter: None, cursor: None, computed_cursor: None };
         let mut keep = |result: Result<()>| match result {
             Err(error) if error.problems().is_empty() => Err(error),

@@ -68,6 +68,12 @@ fn connect(path: Option<&PathBuf>, access: Access) -> Result<rusqlite::Connectio
     connection.pragma_update(None, "query_only", access == Access::Source)?;
     connection.busy_timeout(Duration::from_millis(50))?;
     functions::register(&connection)?;
+    // Opening reads nothing, so a file that is no database would fail later, without its name.
+    if let Err(error) = connection.execute_batch("pragma schema_version")
+        && error.sqlite_error_code() == Some(ErrorCode::NotADatabase)
+    {
+        return Err(Error::invalid("it is not a SQLite database"));
+    }
     Ok(connection)
 }
 
