@@ -142,6 +142,11 @@ fn list<T>(
     let mut targets = Vec::new();
     if let Some(to) = &listing.to {
         targets.push(shared.surroundings(None)?.connection(to)?);
+    } else if shared.project.is_none()
+        && !shared.path().exists()
+        && let Ok(target) = Project::empty("")?.connection_from_variables("OLAP")
+    {
+        targets.push(target);
     } else {
         let hint = |error: Error| Error::invalid(error.message()).help("name the target with --to");
         let project = Project::open(shared.path()).map_err(hint)?;

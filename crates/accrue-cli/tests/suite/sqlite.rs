@@ -6,6 +6,7 @@ cases![
     a_stray_value_is_a_bad_row,
     a_declared_type_cannot_change_a_value,
     other_spellings_of_a_key_match,
+    a_conflict_clause_cannot_drop_a_row,
     a_text_column_is_a_cursor,
     names_that_differ_in_case_clash
 ];
@@ -36,6 +37,17 @@ fn other_spellings_of_a_key_match(w: &World) {
     w.target.run("create table t (at timestamp primary key, v int); insert into t values ('2024-01-01T10:00:00.000000', 1), ('2024-01-02T00:00', 1)");
     w.load("--table t --mode replace").gives("updated=1 inserted=0 deleted=1");
     w.target.holds("select * from t", "2024-01-01T10:00:00.000000|2");
+}
+
+fn a_conflict_clause_cannot_drop_a_row(w: &World) {
+    w.source.run("create table t (id int primary key, v int); insert into t values (1, 1), (2, 2)");
+    w.target.run("create table t (id int primary key, v int unique on conflict replace)");
+    w.load("--table t --mode upsert").gives("inserted=2");
+    for change in ["update t set v = 1", "update t set v = id; insert into t values (3, 1)"] {
+        w.source.run(change);
+        w.load("--table t --mode upsert").fails(1, &["UNIQUE constraint failed"]);
+    }
+    w.target.holds("select * from t order by 1", "1|1; 2|2");
 }
 
 fn a_text_column_is_a_cursor(w: &World) {

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use super::census::{self, Outcome, Rules, Scan, Side, TargetScan};
 use super::cursor::Range;
 use super::periods::{Cut, Period, Periods};
-use super::{Changes, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers, recheck};
+use super::{
+    COMPARE, Changes, FIRST_LOAD, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers,
+    recheck,
+};
 use crate::connectors::Mark;
 use crate::layout::Mapper;
 use crate::source::Source;
@@ -185,7 +188,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     };
 
     if survey.target_is_empty {
-        (changes.strategy, changes.selection) = ("first load", Selection::Where(None));
+        (changes.strategy, changes.selection) = (FIRST_LOAD, Selection::Where(None));
         note_target(changes, 0);
         if hashes[0] {
             changes.source = Note::EmptyLedger(Ledger::new(Ledger::SIDES[0]));
@@ -215,7 +218,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     let is_known = (0..2).all(|side| written[side].is_some() || has_ledger[side]);
     let content = survey.compares() && !is_known;
     if content && survey.is_inside {
-        (changes.strategy, changes.selection) = ("compare", Selection::Where(None));
+        (changes.strategy, changes.selection) = (COMPARE, Selection::Where(None));
         if survey.wants_gone() && survey.target.has_snapshot() {
             changes.gone = Gone::Unstaged;
         } else if survey.wants_gone() {
@@ -241,7 +244,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
             *[&mut changes.source, &mut changes.target][side] = Note::Ledger(ledger);
         }
         changes.strategy = match &source_mark {
-            _ if content => "compare",
+            _ if content => COMPARE,
             _ if !survey.compares() => "keys",
             Some(mark) => mark.name,
             None => "hashes",

@@ -2,7 +2,7 @@
 //! fall in, so a change anywhere in one has all of it examined.
 
 use super::periods::{Cut, Periods, differing, digests};
-use super::{Changes, Gone, Note, Selection, Survey, Window, both, cut, source_hash};
+use super::{COMPARE, Changes, FIRST_LOAD, Gone, Note, Selection, Survey, Window, both, cut, source_hash};
 use crate::connectors::{Database, Mark, Written};
 use crate::state::{Digests, Witness};
 use crate::{Action, Mode, Result};
@@ -52,7 +52,7 @@ pub(super) fn find(
 
 fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut Changes) -> Result<()> {
     let (layout, settings) = (survey.layout, &survey.pipeline.settings);
-    changes.strategy = if survey.target_is_empty { "first load" } else { "compare" };
+    changes.strategy = if survey.target_is_empty { FIRST_LOAD } else { COMPARE };
     changes.selection = Selection::Where(None);
     let will_have_window = changes.position.as_ref().is_some_and(|position| position.settled.is_some())
         || settings.lookback.is_some()
@@ -65,7 +65,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
 
     let dated = layout.partition.and_then(|(field, _)| survey.pushed_down(field));
     let [source_mark, target_mark] = if dated.is_some() { [None, None] } else { [source_mark, survey.mark_target()?] };
-    let saved = survey.state.filter(|_| !survey.has_rejects());
+    let saved = survey.state.filter(|_| !survey.has_rejects() && !survey.target_is_empty);
     let (saved_source, saved_target) =
         (saved.and_then(|state| state.source.as_ref()), saved.and_then(|state| state.target.as_ref()));
     let hash = source_hash(survey.source, layout).expect("the source is in SQL");
@@ -106,7 +106,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
                 (changes.selection, changes.scope) = (Selection::Where(Some(source)), Some(target));
             }
             None if layout.mode == Mode::Replace && !source_changes.is_empty() => changes.gone = Gone::Everything,
-            None => changes.strategy = "compare",
+            None => changes.strategy = COMPARE,
         }
     }
     changes.source = Note::Witness(ours.witness);

@@ -34,6 +34,10 @@ use crate::source::Source;
 use crate::state::{Followed, Position, State, Store, Witness};
 use crate::{Action, Deletes, Mode, Options, Pipeline, Result};
 
+/// The strategies that later steps need to tell from the others.
+pub const FIRST_LOAD: &str = "first load";
+pub const COMPARE: &str = "compare";
+
 /// The source rows to stage.
 #[derive(Default)]
 pub enum Selection {

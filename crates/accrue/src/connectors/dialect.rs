@@ -36,6 +36,13 @@ fn join(conditions: &[String], operator: &str, none: &str) -> String {
     }
 }
 
+/// What [`Dialect::update`] gives by default.
+pub fn standard_update(table: &str, values: &[(String, String)], from: Option<&str>, condition: &str) -> String {
+    let values = list(values, |(column, value)| format!("{column} = {value}"));
+    let from = from.map(|from| format!(" from {from}")).unwrap_or_default();
+    format!("update {table} as t set {values}{from} where {condition}")
+}
+
 /// A conversion done in SQL.
 pub struct Fitted {
     pub value: String,
@@ -292,9 +299,7 @@ pub trait Dialect: Sync {
 
     /// Updates `table`, known as `t`, joined to `from` if that is given. Values name their columns in full.
     fn update(&self, table: &str, values: &[(String, String)], from: Option<&str>, condition: &str) -> String {
-        let values = list(values, |(column, value)| format!("{column} = {value}"));
-        let from = from.map(|from| format!(" from {from}")).unwrap_or_default();
-        format!("update {table} as t set {values}{from} where {condition}")
+        standard_update(table, values, from, condition)
     }
 
     /// Deletes from `table`, known as `t`.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use catalog::{Listed, Table, find_table, unknown_table};
 pub use connection::{Connection, Pool};
-pub use dialect::{Creation, Dialect, Fitted, MADE, NewTable, Operand, all_of, any_of, list};
+pub use dialect::{Creation, Dialect, Fitted, MADE, NewTable, Operand, all_of, any_of, list, standard_update};
 pub use duckdb::offer_duckdb_library;
 pub use url::{Url, without_password};
 

@@ -3,7 +3,7 @@
 use super::memory::Memory;
 use super::steps::{Effect, Step, Steps};
 use crate::changes::periods::digests;
-use crate::changes::{Changes, Selection};
+use crate::changes::{COMPARE, Changes, FIRST_LOAD, Selection};
 use crate::connectors::{Database, Operand, all_of, any_of, list};
 use crate::layout::{Layout, Lookup};
 use crate::types::Column;
@@ -40,7 +40,7 @@ pub fn review(
     let is_windowed = ["cursor", "periods"].contains(&changes.strategy);
     let relinks = match layout.mode {
         // A plain comparison does not see the lookups' columns.
-        _ if changes.strategy == "first load" || is_same && changes.strategy != "compare" => return Ok(Relinks::None),
+        _ if changes.strategy == FIRST_LOAD || is_same && changes.strategy != COMPARE => return Ok(Relinks::None),
         Mode::Insert | Mode::Append | Mode::History => Relinks::Missing,
         _ if is_windowed => Relinks::Missing,
         _ => Relinks::All,
@@ -50,10 +50,10 @@ pub fn review(
     let blind: Vec<&Lookup> = layout.lookups.iter().filter(|lookup| !lookup.is_repeatable(layout)).collect();
     let steps = Steps::new(layout, relation);
     let is_unresolved = any_of(blind.iter().map(|lookup| is_missing(&steps, lookup)));
-    let must_compare = relinks == Relinks::All || layout.mode == Mode::History && changes.strategy == "compare";
+    let must_compare = relinks == Relinks::All || layout.mode == Mode::History && changes.strategy == COMPARE;
     if !blind.is_empty() && (must_compare || database.any(&format!("{relation} as t where {is_unresolved}"))?) {
         (changes.strategy, changes.selection, changes.extracted, changes.repeats) =
-            ("compare", Selection::Where(None), None, 0);
+            (COMPARE, Selection::Where(None), None, 0);
     }
     Ok(relinks)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Load;
 use crate::changes::periods::{self, Period};
-use crate::changes::{self, Changes, KeySet, Ledger, Note};
+use crate::changes::{self, Changes, FIRST_LOAD, KeySet, Ledger, Note};
 use crate::connectors::Database;
 use crate::layout::{Layout, Role};
 use crate::source::Source;
@@ -105,7 +105,7 @@ impl<'a> Memory<'a> {
         written: Written,
     ) -> Result<()> {
         let (layout, store) = (self.layout, self.store);
-        let rewrites = layout.partition.map(|_| self.rewrites(&written));
+        let rewrites = layout.partition.map(|_| self.rewrites(&written, changes.strategy == FIRST_LOAD));
         if self.load.options.is_backfill() {
             // A backfill moves nothing. Its writes look like anyone else's to the next run.
             let unknown = || State { fingerprint: String::new(), ..self.next.clone() };
@@ -152,10 +152,9 @@ impl<'a> Memory<'a> {
         store.save(database, &self.next)
     }
 
-    fn rewrites(&self, written: &Written) -> Rewrites {
-        let layout = self.layout;
-        // A table that is new, or has other columns, has no revisions in common with the one before.
-        let is_same_table = |state: &&State| layout.exists && state.fingerprint == self.next.fingerprint;
+    fn rewrites(&self, written: &Written, was_empty: bool) -> Rewrites {
+        // A table that is new, was emptied or has other columns has no revisions in common with the one before.
+        let is_same_table = |state: &&State| !was_empty && state.fingerprint == self.next.fingerprint;
         let saved = self.previous.filter(is_same_table).and_then(|state| state.rewrites.clone());
         let mut rewrites = saved.unwrap_or(Rewrites { runs: Vec::new(), revision: 0, periods: [].into() });
         if !written.periods.is_empty() || rewrites.runs.is_empty() {

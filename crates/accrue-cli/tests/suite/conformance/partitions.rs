@@ -115,6 +115,13 @@ fn a_purged_year_is_kept(w: &World) {
     night(w, date(2026, 4, 2), "--full").rewrote("[]");
     w.accrue("verify").exits(0).pipeline("keyed", "only_in_target=2").pipeline("keyless", "only_in_target=2");
     marts_hold(w, "3; 4; 8");
+    // Only a warehouse that starts again forgets it.
+    let text = std::fs::read_to_string(w.path("accrue.toml")).unwrap();
+    w.write("accrue.toml", text.replace("follows =", "deletes = 'delete'\nfollows ="));
+    night(w, date(2026, 4, 3), "").rewrote("[]");
+    w.target.run("delete from keyed; delete from keyless");
+    night(w, date(2026, 4, 4), "").exits(0);
+    marts_hold(w, "4; 8");
 }
 
 fn periods_are_in_the_projects_zone(w: &World) {

@@ -205,6 +205,8 @@ impl Dialect for Sql {
 
     fn convert_staged(&self, column: &Column, on_misfit: &str) -> Vec<String> {
         let (name, native, base) = (self.quote(&column.name), &column.native, &column.base);
+        // These two cut text short with no modifier to say so.
+        let base = if ["name", "\"char\""].contains(&base.as_str()) { "text" } else { base };
         let body =
             format!("begin return $1::{native}::text = $1::{base}::text; exception when others then return false; end");
         vec![

@@ -5,7 +5,7 @@ use rusqlite::types::ValueRef;
 
 use super::functions::spell;
 use super::types;
-use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list};
+use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list, standard_update};
 use crate::names::TableName;
 use crate::types::{Batch, Column, Fill, Type, Value, time};
 
@@ -233,7 +233,11 @@ impl Dialect for Sql {
         index.into_iter().chain(["pragma analysis_limit = 100; analyze temp".to_owned()]).collect()
     }
 
-    /// `or abort` overrides a table's own `on conflict replace`, which would lose a row in silence.
+    fn update(&self, table: &str, values: &[(String, String)], from: Option<&str>, condition: &str) -> String {
+        standard_update(&format!("or abort {table}"), values, from, condition)
+    }
+
+    /// `or abort`, here and in updates, overrides a table's own `on conflict replace`, which would lose a row in silence.
     fn insert(&self, table: &str, columns: &[&Column], query: &str) -> String {
         format!("insert or abort into {table} ({}) {query}", list(columns, |column| self.quote(&column.name)))
     }
