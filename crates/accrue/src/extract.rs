@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, TimeU
 use crate::connectors::Access;
 use crate::expr::{Clock, Expression};
 use crate::layout::outputs;
-use crate::source::{Read, Source, SqlSource, settle_dates};
+use crate::source::{Source, SqlSource, settle_dates};
 use crate::types::{Batch, Column, Misfit, Type, Value, fit};
 use crate::{Connection, Control, Error, ErrorKind, Result, Row, Settings};
 
@@ -41,11 +41,10 @@ impl Connection {
             return Err(problems.into());
         }
 
-        let (mut batches, mut room) = (Vec::new(), most.unwrap_or(usize::MAX));
+        let mut batches = Vec::new();
         source.begin()?;
         settle_dates(&mut *source, expressions(), &settings)?;
-        let read = source.read(Read { columns: &reads, ..Read::default() }, &mut |rows| {
-            let rows = if rows.len > room { rows.filter(|row| row < room)? } else { rows };
+        let read = source.read_first(&reads, most.unwrap_or(usize::MAX), &mut |rows| {
             let mut mapped = Batch::empty(rows.len);
             for (expression, column) in &outputs {
                 fit(&expression.evaluate(&rows, &reads)?, 0, &plain(column), false, &mut mapped)?;
@@ -61,12 +60,10 @@ impl Connection {
                     error
                 });
             }
-            room -= mapped.len;
             batches.push(mapped);
-            if room == 0 { Err(Error::cancelled()) } else { control.check() }
+            control.check()
         });
-        control.check()?;
-        read.or_else(|error| if room == 0 && error.kind() == ErrorKind::Cancelled { Ok(()) } else { Err(error) })?;
+        control.check().and(read)?;
         export(&outputs.into_iter().map(|(_, column)| column).collect::<Vec<_>>(), &batches)
     }
 }

@@ -6,9 +6,9 @@ use crate::connectors::{Access, Listed};
 use crate::control::Progress;
 use crate::expr::Clock;
 use crate::names::TableName;
-use crate::source::{FlatSource, Read, Setting, Source, SqlSource, flat_name};
+use crate::source::{FlatSource, Setting, Source, SqlSource, flat_name};
 use crate::types::{Batch, Column};
-use crate::{Connection, Control, Error, Problem, Result, Row, Settings, files};
+use crate::{Connection, Control, Problem, Result, Row, Settings, files};
 
 /// A column, as its database describes it.
 #[derive(Clone, Debug, Serialize)]
@@ -126,23 +126,17 @@ fn preview_flat(
 
 /// Up to `most` rows, with every column.
 pub(crate) fn first_rows(source: &mut dyn Source, most: usize) -> Result<Vec<Batch>> {
-    let (mut batches, mut left) = (Vec::new(), most);
-    if let Some(sql) = source.sql() {
-        sql.begin()?;
-        sql.first_rows(most, &mut |batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
-        return sql.end().map(|()| batches);
+    let (mut batches, columns) = (Vec::new(), Vec::from_iter(0..source.shape().columns.len()));
+    let mut keep = |batch| {
+        batches.push(batch);
+        Ok(())
+    };
+    source.begin()?;
+    match source.sql() {
+        Some(sql) => sql.first_rows(most, &mut keep)?,
+        None => source.read_first(&columns, most, &mut keep)?,
     }
-    let columns = &Vec::from_iter(0..source.shape().columns.len());
-    let read = source.read(Read { columns, ..Read::default() }, &mut |batch| {
-        batches.push(batch.filter(|row| row < left)?);
-        left = left.saturating_sub(batch.len);
-        if left > 0 { Ok(()) } else { Err(Error::cancelled()) }
-    });
-    read.or_else(|error| if error.kind() == crate::ErrorKind::Cancelled { Ok(()) } else { Err(error) })?;
-    Ok(batches)
+    source.end().map(|()| batches)
 }
 
 fn show(source: &mut dyn Source, most: usize) -> Result<Preview> {

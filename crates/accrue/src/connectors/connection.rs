@@ -80,9 +80,9 @@ impl Connection {
         Self { engine: &files::ENGINE, place: Place::Memory(Arc::new(Frame { schema, batches })) }
     }
 
-    /// Whether it is a file that does not exist, as a target may be until its first run.
+    /// Whether it is a database file that is not there, and that a run would make.
     pub fn is_missing_file(&self) -> bool {
-        self.path().is_some_and(|path| !path.exists())
+        !self.is_flat() && self.path().is_some_and(|path| !path.exists())
     }
 
     pub(crate) fn frame(&self) -> Option<Arc<Frame>> {

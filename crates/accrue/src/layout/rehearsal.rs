@@ -124,7 +124,7 @@ impl Rehearsal {
         self.source = Some(Preview { columns: own().map(ColumnInfo::from).collect(), rows });
         self.rows = vec![Row::new(); batches.iter().map(|batch| batch.len).sum()];
 
-        let outputs = outputs::resolve(binding, &shape, &mut Vec::new());
+        let outputs = outputs::resolve(&pipeline.settings, binding.clock, &shape, &mut Vec::new());
         let key = outputs::key(&pipeline.settings, &shape, &outputs, &mut Vec::new());
         self.key = key.iter().map(|&n| outputs[n].name.clone()).collect();
         self.mappings = outputs.iter().map(|output| (mapping(pipeline, output, &shape), None)).collect();

@@ -9,13 +9,6 @@ impl super::Pipeline {
     }
 }
 
-impl crate::Connection {
-    /// Whether it names a database file that is not there, and that a run would make.
-    pub fn is_missing_file(&self) -> bool {
-        !self.is_flat() && self.path().is_some_and(|path| !path.exists())
-    }
-}
-
 impl Project {
     /// What a name, a URL or a path would stand for if it were written in the project's file.
     pub fn connection_as_written(&self, text: &str) -> crate::Result<crate::Connection> {

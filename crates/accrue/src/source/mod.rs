@@ -63,3 +63,18 @@ pub trait Source: Send {
         None
     }
 }
+
+impl dyn Source + '_ {
+    /// Reads `columns` of up to `most` rows, and stops there.
+    pub fn read_first(&mut self, columns: &[usize], most: usize, each: Sink<'_>) -> Result<()> {
+        let mut left = most;
+        let read = self.read(Read { columns, ..Read::default() }, &mut |rows| {
+            let rows = if rows.len > left { rows.filter(|row| row < left)? } else { rows };
+            let len = rows.len;
+            each(rows)?;
+            left -= len;
+            if left > 0 { Ok(()) } else { Err(crate::Error::cancelled()) }
+        });
+        read.or_else(|error| if left == 0 && error.kind() == crate::ErrorKind::Cancelled { Ok(()) } else { Err(error) })
+    }
+}
