@@ -129,7 +129,8 @@ impl Rehearsal {
         self.key = key.iter().map(|&n| outputs[n].name.clone()).collect();
         self.mappings = outputs.iter().map(|output| (mapping(pipeline, output, &shape), None)).collect();
 
-        let mut info = TargetInfo { table: pipeline.target(), exists: false, grows: true, columns: Vec::new() };
+        let table = TableName::parse(&pipeline.target()).to_string();
+        let mut info = TargetInfo { table, exists: false, grows: true, columns: Vec::new() };
         let mut target = None;
         if let Some(Opened { mut database, found, table }) = opened? {
             let columns = table.iter().flat_map(|table| &table.columns);

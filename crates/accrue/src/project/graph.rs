@@ -34,6 +34,7 @@ pub fn needs(pipelines: &[Pipeline]) -> Vec<Vec<usize>> {
     let targets: Vec<TableName> = pipelines.iter().map(|pipeline| TableName::parse(&pipeline.target())).collect();
     let needs_of = |(own, pipeline): (usize, &Pipeline)| {
         let (reads, named) = (pipeline.reads(), named(pipeline));
+        let found: Vec<usize> = named.iter().filter_map(|(_, name)| find(pipelines, name)).collect();
         let feeds = |other: usize| {
             let writes_what_is_read = || reads.iter().any(|read| is_same_table(read, &targets[other]));
             let to = &pipelines[other].to;
@@ -44,9 +45,7 @@ pub fn needs(pipelines: &[Pipeline]) -> Vec<Vec<usize>> {
                 }
         };
         let is_named = |other: usize| {
-            named.iter().any(|(_, name)| {
-                find(pipelines, name) == Some(other) || pipelines[other].written_as.as_ref() == Some(name)
-            })
+            found.contains(&other) || named.iter().any(|(_, name)| pipelines[other].written_as.as_ref() == Some(name))
         };
         (0..pipelines.len()).filter(|&other| feeds(other) || is_named(other)).collect()
     };
