@@ -263,7 +263,7 @@ impl Project {
     /// The positions of the pipelines that `names` asks for, or of all if it is empty. `NAME+` takes
     /// in those downstream of one, and `+NAME` those upstream.
     pub(crate) fn select(&self, names: &[String]) -> Result<Vec<usize>> {
-        let needs = graph::needs(&self.pipelines);
+        let needs = std::cell::LazyCell::new(|| graph::needs(&self.pipelines));
         let mut chosen = vec![names.is_empty(); self.pipelines.len()];
         for typed in names {
             let name = typed.trim_matches('+');
