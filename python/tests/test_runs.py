@@ -48,6 +48,7 @@ def test_a_project_runs_and_a_failure_raises_with_every_result():
 
 
 def test_other_threads_run_and_ctrl_c_cancels():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     # The timer can fire only if the GIL is free, and the query never ends unless it is cancelled.
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
