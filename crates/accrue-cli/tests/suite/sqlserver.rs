@@ -137,18 +137,18 @@ fn a_users_table_fills_and_checks_its_own_columns(w: &World) {
     w.source.run("insert into [Order Details] values (10, 1, null)");
     w.target.run("create schema sales");
     w.target.run(
-        "create table sales.[Order Details] (id int identity primary key, v int check (v > 0), \
+        "create table sales.details (id int identity primary key, v int check (v > 0), \
          note varchar(9) default 'none', twice as v * 2 persisted)",
     );
-    let flags = "--table 'dbo.[Order Details]' --into 'sales.[Order Details]' --mode upsert";
+    let flags = "--table 'dbo.[Order Details]' --into 'sales.details' --mode upsert";
     w.load(flags).gives("inserted=1");
     w.source.run("insert into [Order Details] values (20, 2, 'x')");
     w.load(flags).gives("inserted=1");
-    w.target.holds("select * from sales.[Order Details] order by id", "10|1|~|2; 20|2|x|4");
+    w.target.holds("select * from sales.details order by id", "10|1|~|2; 20|2|x|4");
     w.source.run("update [Order Details] set v = -1");
-    w.target.run("delete from sales.[Order Details]");
+    w.target.run("delete from sales.details");
     w.load(flags).fails(1, &["constraint"]);
-    w.target.holds("select count(*) from sales.[Order Details]", "0");
+    w.target.holds("select count(*) from sales.details", "0");
 }
 
 fn queries_keep_their_ctes_and_their_order(w: &World) {

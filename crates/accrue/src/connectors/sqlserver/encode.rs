@@ -23,10 +23,17 @@ use crate::types::decimal::POWERS_OF_TEN;
 use crate::types::time::Moment;
 use crate::types::{Batch, Column, Type, Value};
 
-/// Babelfish overruns its buffer on a bulk-loaded decimal of 38 digits, so a batch with one is inserted.
+/// Babelfish's bulk load overruns its buffer on a decimal of 38 digits, and cuts a `datetime` of .007 to .006.
+/// A batch with such a value is inserted instead.
 pub fn write_to_babelfish(server: &mut SqlServer, table: &str, columns: &[Column], batch: Batch) -> Result<()> {
-    let is_full = |value| matches!(value, Value::Decimal(x, scale) if x.abs() >= POWERS_OF_TEN[37] || scale >= 37);
-    if !batch.columns().iter().any(|values| (0..batch.len).any(|row| is_full(values.get(row)))) {
+    let is_at_risk = |value: Value<'_>, column: &Column| match value {
+        Value::Decimal(x, scale) => x.abs() >= POWERS_OF_TEN[37] || scale >= 37,
+        Value::Timestamp(at) => column.base == "datetime" && at.micros % 10_000 != 0,
+        _ => false,
+    };
+    let values = batch.columns();
+    if !values.iter().zip(columns).any(|(values, column)| (0..batch.len).any(|row| is_at_risk(values.get(row), column)))
+    {
         return write(server, table, columns, false, &mut std::iter::once(Ok(batch)));
     }
     batch.slices(100).try_for_each(|rows| {
