@@ -6,8 +6,6 @@ import os
 os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",
     "RUNTIME__LOG_LEVEL": "ERROR",
-    # With the default, its NOT IN is no longer hashed, and a million rows had not finished after six minutes.
-    "PGOPTIONS": "-c work_mem=1GB",
     "DATA_WRITER__DISABLE_COMPRESSION": "true",
     "DATA_WRITER__FILE_MAX_ITEMS": "750000",
 }
