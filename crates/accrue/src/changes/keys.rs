@@ -80,11 +80,12 @@ impl KeySet {
     }
 }
 
+/// A set of small numbers.
 #[derive(Default)]
-struct Bits(Vec<u64>);
+pub struct Bits(Vec<u64>);
 
 impl Bits {
-    fn set(&mut self, bit: u64) {
+    pub fn set(&mut self, bit: u64) {
         let word = (bit / 64) as usize;
         if word >= self.0.len() {
             self.0.resize(word + 1, 0);
@@ -92,7 +93,7 @@ impl Bits {
         self.0[word] |= 1 << (bit % 64);
     }
 
-    fn get(&self, bit: u64) -> bool {
+    pub fn get(&self, bit: u64) -> bool {
         self.0.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
     }
 }

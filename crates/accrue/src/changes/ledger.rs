@@ -75,6 +75,16 @@ impl Ledger {
         Ok(saved)
     }
 
+    /// Has [`save`](Self::save) add to what is saved already.
+    pub fn keep_saved(&mut self) {
+        self.kept = self.kept.max(1);
+    }
+
+    /// The keys and hashes of one of the [`PARTS`], in the order in which they came.
+    pub fn part(&self, part: usize) -> Result<impl Iterator<Item = (u64, u64)> + use<>> {
+        Ok(self.entries.part(part)?.into_iter().map(|entry| (entry.key, entry.hash)))
+    }
+
     /// Adds to `changed` each key whose hash is not what `saved` has.
     pub fn compare(&mut self, saved: &Self, changed: &mut KeySet) -> Result<()> {
         let (mut differences, mut sums) = (Tally::default(), ByHash::<u64, u64>::default());

@@ -4,6 +4,7 @@
 //! is a selection of source rows to stage and of target rows that are gone. Modes play no part past
 //! asking whether values matter and whether rows may be removed.
 
+mod append;
 pub mod canary;
 mod census;
 mod cursor;
@@ -21,7 +22,7 @@ mod tally;
 mod window;
 
 pub use census::source_hash;
-pub use keys::{KeySet, Picks, RowHasher};
+pub use keys::{Bits, KeySet, Picks, RowHasher};
 pub use ledger::Ledger;
 pub use spool::Spool;
 pub use tally::ByHash;
@@ -118,6 +119,8 @@ pub struct Survey<'a> {
     pub options: &'a Options,
     /// What the last run saved, if it can be trusted.
     pub state: Option<&'a State>,
+    /// What it saved in any case.
+    pub previous: Option<&'a State>,
     /// The keys of rows that were set aside, to try again.
     pub rejected: KeySet,
     /// The target as something to read from.

@@ -2,6 +2,17 @@
 
 const LINE_BITS: u32 = 40;
 
+/// Set in the place of a row that `append` has not met before, and so adds whatever the target holds.
+pub const NEW: i64 = 1 << 62;
+
+pub fn file_of(place: i64) -> usize {
+    ((place & !NEW) >> LINE_BITS) as usize
+}
+
+pub fn line_of(place: i64) -> u64 {
+    (place & ((1 << LINE_BITS) - 1)) as u64
+}
+
 pub fn place(file: usize, line: u64) -> i64 {
     ((file as u64) << LINE_BITS | line) as i64
 }
@@ -24,8 +35,8 @@ pub(super) struct Named {
 impl Places {
     /// Such as `orders.csv line 7`, or with a source column `orders.xlsx cell C7`.
     pub fn describe(&self, place: i64, column: Option<usize>) -> String {
-        let line = place & ((1 << LINE_BITS) - 1);
-        let Some(file) = self.files.get((place >> LINE_BITS) as usize) else { return format!("row {line}") };
+        let line = line_of(place);
+        let Some(file) = self.files.get(file_of(place)) else { return format!("row {line}") };
         match column.and_then(|column| *file.cells.get(column)?) {
             Some(position) => format!("{} cell {}{line}", file.name, letters(position)),
             None => format!("{} {} {line}", file.name, file.unit),

@@ -27,11 +27,24 @@ pub struct Seen {
     pub(super) stamp: Option<String>,
     pub(super) size: u64,
     pub(super) hash: String,
-    pub(super) rows: u64,
+    pub rows: u64,
     /// A hash of the settings with which the rest was found.
     pub(super) read_as: u64,
     pub(super) heading: Heading,
     pub(super) profiles: Vec<Profile>,
+    /// For a file that is gone: whether the target may have lost rows of it since.
+    pub(super) is_doubted: bool,
+    pub print: Option<Print>,
+}
+
+/// The hashes of a file's rows that `append` has saved, to tell what the file gains when it is rewritten.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Print {
+    /// What they are saved under.
+    pub id: u64,
+    pub rows: u64,
+    pub first: u64,
+    pub last: u64,
 }
 
 impl Seen {
@@ -101,8 +114,9 @@ impl Seen {
     }
 
     /// Only what tells that a file was loaded, for one that is gone.
-    pub(super) fn trace(&self) -> Self {
-        Self { stamp: None, read_as: 0, heading: Heading::default(), profiles: Vec::new(), ..self.clone() }
+    pub(super) fn trace(&self, is_doubted: bool) -> Self {
+        let is_doubted = is_doubted || self.is_doubted;
+        Self { stamp: None, read_as: 0, heading: Heading::default(), profiles: Vec::new(), is_doubted, ..self.clone() }
     }
 }
 

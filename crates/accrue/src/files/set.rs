@@ -6,9 +6,10 @@ use arrow::array::new_null_array;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::grid::{self, Cell};
-use super::places::{Named, Places, place};
+use super::places::{NEW, Named, Places, place};
 use super::profile::{Profile, Reader};
 use super::{Format, Options, Seen, column, list, name, parquet};
+use crate::changes::Bits;
 use crate::connectors::Sink;
 use crate::control::Progress;
 use crate::problem::problem;
@@ -23,20 +24,23 @@ pub struct Wanted {
     pub can_widen: bool,
 }
 
-struct Part {
-    path: PathBuf,
-    seen: Seen,
+pub(super) struct Part {
+    pub path: PathBuf,
+    pub seen: Seen,
     /// The types that a Parquet file declares.
     declared: Option<Vec<Type>>,
     /// Where it has each of the source's columns.
     positions: Vec<Option<usize>>,
     /// How many of its first rows are left out, as loaded already.
-    skipped: u64,
+    pub skipped: u64,
+    /// Its rows are [new](NEW), but for so many of the first and those on these lines.
+    pub known: u64,
+    pub known_lines: Bits,
 }
 
 pub struct Files {
     options: Options,
-    parts: Vec<Part>,
+    pub(super) parts: Vec<Part>,
     pub names: Vec<String>,
     columns: Vec<Column>,
     readers: Vec<Reader>,
@@ -56,7 +60,21 @@ impl Part {
             seen.survey(&path, options, progress)?;
             seen.heading.notices.iter().for_each(|notice| progress.notice(&format!("{}: {notice}", name(&path))));
         }
-        Ok(Self { path, seen, declared, positions: Vec::new(), skipped: 0 })
+        seen.print = known.iter().find(|known| known.hash == seen.hash).and_then(|known| known.print);
+        Ok(Self {
+            path,
+            seen,
+            declared,
+            positions: Vec::new(),
+            skipped: 0,
+            known: u64::MAX,
+            known_lines: Bits::default(),
+        })
+    }
+
+    /// The place of its `row`th row, which is on `line`.
+    fn place(&self, number: usize, row: u64, line: u64) -> i64 {
+        place(number, line) | if row > self.known && !self.known_lines.get(line) { NEW } else { 0 }
     }
 
     /// Its columns by position. One with no name is numbered, or left out if it is empty too; so is a second of one name.
@@ -182,50 +200,6 @@ impl Files {
         format!("{:032x}", xxh3_128(hashes.as_bytes()))
     }
 
-    /// What to remember: these files, and a trace of the others in `loaded`.
-    pub fn seen(&self, loaded: &[Seen]) -> Vec<Seen> {
-        let is_gone = |old: &&Seen| self.parts.iter().all(|part| part.seen.hash != old.hash);
-        let gone = loaded.iter().filter(is_gone).map(Seen::trace);
-        gone.chain(self.parts.iter().map(|part| part.seen.clone())).collect()
-    }
-
-    /// Leaves out each file that is a copy of one before it.
-    pub fn drop_copies(&mut self) {
-        let mut hashes = std::collections::HashSet::new();
-        self.parts.retain(|part| hashes.insert(part.seen.hash.clone()));
-    }
-
-    /// Leaves out the rows of `loaded`, and says whether it could: not if one of them was rewritten. With
-    /// `in_order`, all of them must still be there, and come before every new row.
-    pub fn skip(&mut self, loaded: &[Seen], in_order: bool) -> Result<bool> {
-        let mut skips = Vec::new();
-        for (n, part) in self.parts.iter().enumerate() {
-            let candidates = if in_order { loaded.get(n..=n).unwrap_or_default() } else { loaded };
-            let mut found = candidates.iter().find(|old| old.hash == part.seen.hash);
-            // A file that has grown has its old name, or that of one which is gone.
-            let may_have_grown = |old: &&Seen| {
-                let is_gone = || self.parts.iter().all(|part| part.seen.path != old.path && part.seen.hash != old.hash);
-                old.size < part.seen.size
-                    && (!in_order || n + 1 == loaded.len())
-                    && (old.path == part.seen.path || is_gone())
-            };
-            for old in candidates.iter().rev().filter(may_have_grown) {
-                if found.is_none() && old.has_grown_into(&part.path)? {
-                    found = Some(old);
-                }
-            }
-            if found.is_none() && candidates.iter().any(|old| in_order || old.path == part.seen.path) {
-                return Ok(false);
-            }
-            skips.push(found.map_or(0, |old| old.rows));
-        }
-        if in_order && loaded.len() > skips.len() {
-            return Ok(false);
-        }
-        self.parts.iter_mut().zip(skips).for_each(|(part, rows)| part.skipped = rows);
-        Ok(true)
-    }
-
     /// Hands over `columns` of every row, and then the row's [place](Places). A flaw in a row is a fault there.
     pub fn read(&self, columns: &[usize], each: Sink<'_>) -> Result<()> {
         for (number, part) in self.parts.iter().enumerate().filter(|(_, part)| part.skipped < part.seen.rows) {
@@ -262,7 +236,7 @@ impl Files {
                 bytes += cell.text.len();
                 reader.push(cell, column, &mut batch, &mut scratch);
             }
-            batch.push(readers.len(), Value::Int(place(number, row.line)));
+            batch.push(readers.len(), Value::Int(part.place(number, rows, row.line)));
             row.flaw.inspect(|flaw| batch.blame(readers.len(), None, Misfit::Failed((*flaw).to_owned())));
             if batch.end_row(bytes) { batch.flush(&mut finish) } else { Ok(()) }
         })?;
@@ -281,7 +255,7 @@ impl Files {
                     None => batch.push(self.columns[n].ty, new_null_array(&self.columns[n].ty.arrow(), rows.len)),
                 }
             }
-            batch.push_integers(place(number, line)..place(number, line + rows.len as u64));
+            batch.push_integers((line..line + rows.len as u64).map(|row| part.place(number, row, row)));
             line += rows.len as u64;
             each(self.fitted(batch, columns)?)
         })

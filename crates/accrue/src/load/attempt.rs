@@ -186,6 +186,7 @@ impl<'a> Attempt<'a> {
 
         load.progress.phase(Phase::Comparing, None)?;
         let (source, project, progress) = (&mut *self.source, load.project.pipelines(), load.progress);
+        let previous = state.as_ref();
         let (state, relation, is_inside) = (memory.trusted(), relation.as_str(), inside.is_some());
         let mut changes = Survey {
             source,
@@ -196,6 +197,7 @@ impl<'a> Attempt<'a> {
             project,
             options,
             state,
+            previous,
             rejected,
             relation,
             target_is_empty,

@@ -354,7 +354,8 @@ impl<'a> Steps<'a> {
     /// For rows with no key: drops as many staged copies of each row as the target, within `scope`, holds.
     pub fn drop_held(&self, scope: &str) -> String {
         let print = |alias| self.dialect.fingerprint(&self.layout.operands(alias, &self.layout.compared()));
-        let staged = format!("select {ROW}, {} as print_ from {} as s where {FAULT} is null", print("s"), self.stage);
+        let may_be_held = format!("{FAULT} is null and {ROW} < {}", crate::files::NEW);
+        let staged = format!("select {ROW}, {} as print_ from {} as s where {may_be_held}", print("s"), self.stage);
         let numbered = format!(
             "select {ROW}, print_, row_number() over (partition by print_ order by {ROW}) as n from ({staged}) as s"
         );

@@ -7,6 +7,7 @@ use crate::world::World;
 cases![
     a_workbooks_cells_keep_their_meaning,
     any_sheet_is_read,
+    a_workbook_that_unpacks_to_too_much_is_refused,
     json_lines_keep_every_digit,
     parquet_files_are_matched_by_name,
     dates_in_a_databases_text_are_read_as_a_files_are,
@@ -72,6 +73,20 @@ fn a_workbooks_cells_keep_their_meaning(world: &World) {
     world.load_file("a.xlsx", "--key id").fails(1, &["a.xlsx cell B3", "share", "#DIV/0!"]);
     world.write("a.xlsx", "id,share\n");
     world.load_file("a.xlsx", "--key id").fails(1, &["not an xlsx workbook"]);
+}
+
+fn a_workbook_that_unpacks_to_too_much_is_refused(world: &World) {
+    let declare = |part: &str, size: u32| {
+        workbook(world, false, &[("S", &[&["a", "b"], &["=1", "=2"]])]);
+        let mut bytes = std::fs::read(world.path("a.xlsx")).unwrap();
+        // In the archive's directory, at its end, a part's unpacked size stands 22 bytes before its name.
+        let name = bytes.windows(part.len()).rposition(|name| name == part.as_bytes()).unwrap();
+        bytes[name - 22..][..4].copy_from_slice(&size.to_le_bytes());
+        world.write("a.xlsx", bytes);
+        world.load_file("a.xlsx", "--mode append")
+    };
+    declare("xl/worksheets/0.xml", 1 << 30).fails(1, &["a.xlsx", "unpacks to more than 1024 MB", "as CSV"]);
+    declare("xl/styles.xml", 10).fails(1, &["a.xlsx", "damaged"]);
 }
 
 fn any_sheet_is_read(world: &World) {

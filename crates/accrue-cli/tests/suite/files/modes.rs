@@ -8,6 +8,10 @@ cases![
     a_cursor_outranks_the_order_of_lines,
     append_takes_each_row_of_each_file_once,
     append_compares_when_a_file_or_the_target_was_edited,
+    append_adds_a_new_row_that_equals_an_archived_one,
+    append_tells_an_edit_from_a_new_file_under_the_same_name,
+    append_leaves_a_file_that_another_pipeline_loaded,
+    a_restored_target_gets_the_files_that_it_lacks,
     a_table_grows_with_its_files,
     history_and_partitions_follow_a_file,
     where_is_an_expression,
@@ -92,6 +96,104 @@ fn append_compares_when_a_file_or_the_target_was_edited(world: &World) {
     world.target.run("delete from t where n = 1");
     world.write("a.csv", "v,n\na,1\nb,23\nc,4\n");
     load().gives("inserted=2");
+}
+
+fn append_adds_a_new_row_that_equals_an_archived_one(world: &World) {
+    let mut day = 0;
+    let mut next_day = |rows: &str, expected: &str| {
+        let _ = std::fs::remove_file(world.path(&format!("day{day}.csv")));
+        day += 1;
+        world.write(&format!("day{day}.csv"), format!("v,n\nday{day},1\ntea,1\n{rows}"));
+        let flags = "--mode append --on-bad-row reject";
+        world.load_file("day*.csv", flags).gives(expected);
+        world.load_file("day*.csv", flags).gives("inserted=0");
+        world.target.holds("select count(*) from t where v = 'tea'", &day.to_string());
+    };
+    world.write("days.csv", "v,n\na,1\nb,1\n");
+    next_day("", "inserted=4");
+    world.target.run("delete from t where v = 'a'");
+    next_day("", "inserted=3");
+    world.write("days.csv", "v,n\nc,1\na,1\nb,1\n");
+    next_day("", "inserted=3");
+    next_day("d,2.5\n", "inserted=3");
+    world.target.run("insert into t (v, n) values ('by hand', 1), ('by hand', 2)");
+    next_day("", "inserted=2");
+    world.write("days.csv", "v,n\nc,1\na,1\nb,1\ntoo,many,fields\n");
+    next_day("", "inserted=2 rejected=1");
+    next_day("", "inserted=2 rejected=1");
+
+    // A file that comes back is known, however often the target was compared meanwhile.
+    world.write("day1.csv", "v,n\nday1,1\ntea,1\n");
+    world.load_file("day*.csv", "--mode append --on-bad-row reject").gives("inserted=0");
+}
+
+fn append_tells_an_edit_from_a_new_file_under_the_same_name(world: &World) {
+    let write = |name: &str, rows: &str| world.write(name, format!("v\n{}\n", rows.replace(' ', "\n")));
+    let load = |rows: &str| {
+        write("a.csv", rows);
+        let planned = world.load_file("a*.csv", "--mode append --plan").exits(0).count("inserted");
+        let outcome = world.load_file("a*.csv", "--mode append");
+        assert_eq!(outcome.exits(0).count("inserted"), planned);
+        outcome
+    };
+    load("a b c d e").gives("inserted=5");
+    assert!(load("g b h i j").gives("inserted=5").stderr.contains("had 1 of its 5 rows before; taking it as a new"));
+    // An edit, which gains a row of the first day.
+    assert!(load("g b a i j").gives("inserted=1").stderr.contains("taking it as an edit"));
+    load("j i g b a").gives("inserted=0");
+    // Windows that overlap, with the newest row last and first.
+    load("a k l m n").gives("inserted=4");
+    load("o p q r a").gives("inserted=4");
+    // The lines that were added last are corrected.
+    load("o p q r a s t").gives("inserted=2");
+    load("o p q r a s u").gives("inserted=1");
+    // A log is rotated after it has grown.
+    write("a1.csv", "o p q r a s u v");
+    load("u v").gives("inserted=3");
+    world.target.holds("select v, count(*) from t group by v having count(*) > 1 order by v", "a|2; b|2; u|2; v|2");
+
+    world.target.run("delete from _accrue_hashes");
+    load("u w v").gives("inserted=1");
+}
+
+fn append_leaves_a_file_that_another_pipeline_loaded(world: &World) {
+    world.write("day1.csv", "v\na\nb\n");
+    world.load_file("day*.csv", "--mode append").gives("inserted=2");
+    std::fs::remove_file(world.path("day1.csv")).unwrap();
+    world.write("day2.csv", "v\nc\nd\n");
+    world.load_file("day2.csv", "--mode append").gives("inserted=2");
+    world.write("day3.csv", "v\ne\na\n");
+    world.load_file("day*.csv", "--mode append").gives("inserted=2");
+    world.target.holds("select v from t order by v", "a; a; b; c; d; e");
+}
+
+fn a_restored_target_gets_the_files_that_it_lacks(world: &World) {
+    let (all, alone) = (&["t", "_accrue_state", "_accrue_hashes"][..], &["t"][..]);
+    let modes = ["--mode append", "--key id --mode insert", "--key id --mode upsert", "--mode replace"];
+    for (flags, tables) in modes.into_iter().flat_map(|flags| [(flags, all), (flags, alone), (flags, &all[1..])]) {
+        let load = || world.load_file("day*.csv", flags);
+        let _ = std::fs::remove_file(world.path("day2.csv"));
+        world.write("day1.csv", "id,v\n1,a\n");
+        load().gives("inserted=1");
+        for table in tables {
+            world.target.run(&match world.target.url.starts_with("sqlserver") {
+                true => format!("select * into old{table} from {table}"),
+                false => format!("create table old{table} as select * from {table}"),
+            });
+        }
+        world.write("day1.csv", "id,v\n1,a\n2,b\n");
+        world.write("day2.csv", "id,v\n3,c\n");
+        load().exits(0);
+        for table in tables {
+            world.target.run(&format!("delete from {table}"));
+            world.target.run(&format!("insert into {table} select * from old{table}"));
+            world.target.run(&format!("drop table old{table}"));
+        }
+        load().exits(0);
+        world.target.holds("select id, v from t order by id", "1|a; 2|b; 3|c");
+        load().gives("strategy=unchanged");
+        world.target.run("drop table t");
+    }
 }
 
 fn a_table_grows_with_its_files(world: &World) {
