@@ -1,8 +1,9 @@
-#!/usr/bin/env python3
 """dlt at its fastest measured settings (ConnectorX in, Parquet and ADBC out). Transforms come from a view."""
 
 import datetime
+import json
 import os
+import sys
 
 os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",
@@ -14,40 +15,30 @@ import dlt
 import pyarrow as pa
 from dlt.sources.sql_database import sql_table
 
-env = os.environ
-table, mode = env["TABLE"], env["MODE"]
+job = json.loads(sys.argv[1])
+source, mode = job["source"], job["mode"]
 if mode == "verify":
     raise SystemExit(77)
-# Its Parquet path fails on an empty read, so WATERMARK stands in for the cursor's state. Replace keeps none.
-if mode in ("cursor", "replace") and env["TIMED"] == "0":
-    raise SystemExit
-since = datetime.datetime.fromisoformat(env["WATERMARK"])
+# Its Parquet path fails on an empty read, so the job's watermark stands in for the cursor's state.
+since = job["since"] and datetime.datetime.fromisoformat(job["since"])
 rows = sql_table(
-    env["SRC_URL"].replace("postgresql:", "postgresql+psycopg2:"),
-    table=f"{table}_v",
+    source.replace("postgresql:", "postgresql+psycopg2:"),
+    table="orders_mapped",
     backend="connectorx",
     chunk_size=100_000,
-    backend_kwargs={"conn": env["SRC_URL"], "return_type": "arrow_stream"},
-    incremental=dlt.sources.incremental("updated_at", initial_value=since, range_start="open")
-    if mode == "cursor"
-    else None,
+    backend_kwargs={"conn": source, "return_type": "arrow_stream"},
+    incremental=since and dlt.sources.incremental("updated_at", initial_value=since, range_start="open"),
 )
-NARROW = ("o_shippriority", "o_year")  # ConnectorX widens int4 to int64, which binary COPY refuses
+NARROW = [name for name, ty in job["types"].items() if ty == "integer"]  # ConnectorX widens them, which COPY refuses
 rows.add_map(
     lambda batch: batch.cast(pa.schema(f.with_type(pa.int32()) if f.name in NARROW else f for f in batch.schema))
 )
-strategy = "insert-only" if mode == "insert" else "upsert"
-dlt.pipeline(
-    "race",
-    pipelines_dir=f"{env['WORK']}/state",
-    dataset_name="public",
-    destination=dlt.destinations.postgres(env["DW_URL"]),
-).run(
+merge = {"disposition": "merge", "strategy": "insert-only" if mode == "insert" else "upsert"}
+destination = dlt.destinations.postgres(job["target"])
+dlt.pipeline("race", pipelines_dir=job["work"], dataset_name="public", destination=destination).run(
     rows,
-    table_name=table,
-    write_disposition={"load": "append", "replace": "replace"}.get(
-        mode, {"disposition": "merge", "strategy": strategy}
-    ),
-    primary_key=env["KEY"].split(","),
+    table_name="orders",
+    write_disposition={"first": "append", "replace": "replace"}.get(mode, merge),
+    primary_key=job["key"],
     loader_file_format="parquet",
 )
