@@ -30,7 +30,9 @@ pub fn tables(server: &mut SqlServer) -> Result<Vec<Listed>> {
         where o.type in ('U', 'V') and o.is_ms_shipped = 0 and o.name not in ('sysdiagrams', 'sysdatabases')
           and o.name not like '#%' and s.name not in ('sys', 'information_schema')
         order by 1, 2";
-    let all: Vec<[String; 3]> = rows(server, query)?;
+    // Only this view of Babelfish's keeps the capitals of a table's name.
+    let spelled = "select table_schema, table_name, left(table_type, 1) from information_schema.tables order by 1, 2";
+    let all: Vec<[String; 3]> = rows(server, if server.sql.is_babelfish { spelled } else { query })?;
     let own: Vec<&String> =
         all.iter().filter(|[schema, ..]| *schema == server.schema).map(|[_, name, _]| name).collect();
     let listed = |[schema, name, kind]: &[String; 3]| Listed {
