@@ -10,6 +10,7 @@ cases![
     datetime_is_the_milliseconds_that_it_displays,
     a_users_table_fills_and_checks_its_own_columns,
     queries_keep_their_ctes_and_their_order,
+    a_query_may_read_its_own_target_without_snapshots,
     a_second_statement_needs_no_semicolon_to_be_refused,
     a_rowversion_finds_changes_and_late_commits,
     a_key_of_a_made_table_is_widened,
@@ -24,6 +25,7 @@ const VALUES: &[(&str, &str, &str)] = &[
     ("bigint", "9007199254740993", "9007199254740993"),
     ("real", "0.15", "0.15"),
     ("float", "1e-300", "1e-300"),
+    ("float", "0", "0"),
     ("numeric(38,10)", "-1234567890123456789012345678.0123456789", "-1234567890123456789012345678.0123456789"),
     ("money", "1234567890123.4567", "1234567890123.4567"),
     ("money", "-922337203685477.5807", "-922337203685477.5807"),
@@ -169,6 +171,17 @@ fn queries_keep_their_ctes_and_their_order(w: &World) {
         w.accrue(&format!("load --from $SOURCE --to $SOURCE {flags}")).gives("transferred=0");
         w.source.holds(&format!("select * from q{n} order by 1"), expected);
     }
+}
+
+/// A load that waited for its own locks would never end. Babelfish has no such locks, and refuses the setting.
+fn a_query_may_read_its_own_target_without_snapshots(w: &World) {
+    let _ = w.source.attempt("alter database current set allow_snapshot_isolation off");
+    w.source.run("create table t (id int primary key); create table copy (id int primary key)");
+    w.source.fill("t", 1..=20_000, "{n}");
+    // Two spellings of one connection keep the rows from staying inside the server.
+    let query = "select id from t where not exists (select 1 from copy where copy.id = t.id)";
+    w.accrue(&format!("load --from $SOURCE --to '$SOURCE&Encrypt=yes' --query '{query}' --into copy --key id"))
+        .gives("inserted=20000");
 }
 
 fn a_second_statement_needs_no_semicolon_to_be_refused(w: &World) {

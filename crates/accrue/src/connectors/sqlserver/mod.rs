@@ -228,6 +228,11 @@ impl Database for SqlServer {
         if self.access == Access::Source { self.allows_snapshots } else { self.reads_versions }
     }
 
+    /// Without versions, a query that reads its own target would wait for the rows that it is being loaded into.
+    fn readers_block_writers(&self) -> bool {
+        !self.allows_snapshots && !self.reads_versions
+    }
+
     fn begin_writing(&mut self, lock: &str) -> Result<()> {
         let name = xxhash_rust::xxh3::xxh3_128(format!("{} {lock}", self.client.database().to_lowercase()).as_bytes());
         let lock = format!(
