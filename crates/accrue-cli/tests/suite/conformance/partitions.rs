@@ -61,7 +61,10 @@ impl Outcome {
 #[track_caller]
 fn marts_hold(w: &World, totals: &str) {
     for mart in ["keyed_mart", "keyless_mart"] {
-        w.target.holds(&format!("select total from {mart} order by coalesce(first, '1999-01-01')"), totals);
+        w.target.holds(
+            &format!("select total from {mart} order by case when first is null then 0 else 1 end, first"),
+            totals,
+        );
     }
 }
 
