@@ -92,6 +92,7 @@ class DataTransformer:
             raise InvalidError("DataTransformer takes a pandas DataFrame")
         # Columns that the mapping does not read may hold what Arrow cannot. The whole frame serves to suggest a name.
         needed = df[list(set(inputs.values()))] if set(inputs.values()) <= set(df.columns) else df
+        needed = needed.reset_index(drop=True)
         job = {"column_mappings": [{**inputs, **how, "target_column": "result"}]}
         df[new_column] = frames.to_pandas(_native.transform(frames.stream_of(needed), json.dumps(job)))["result"].array
         return df

@@ -2,6 +2,7 @@
 
 import decimal
 import importlib.util
+import logging
 import sys
 from typing import Any
 
@@ -20,6 +21,9 @@ def stream_of(frame: Frame) -> object:
     if is_pandas(frame):
         import pyarrow
 
+        # After groupby or set_index, an index holds what was a column.
+        if named := [str(name) for name in frame.index.names if name is not None and name not in frame.columns]:
+            logging.getLogger("accrue").warning("the index %s is left out; reset_index() makes it a column", named)
         try:
             return pyarrow.Table.from_pandas(frame, preserve_index=False)
         except (pyarrow.ArrowException, ValueError, OverflowError) as error:

@@ -68,3 +68,12 @@ def test_the_command_is_installed():
     command = pathlib.Path(sys.executable).with_name("accrue")
     assert "847 inserted" in subprocess.run([command, "demo"], capture_output=True, text=True, check=True).stdout
     assert subprocess.run([command, "run"], capture_output=True, check=False).returncode == 2
+
+
+def test_a_named_index_is_not_left_out_in_silence(caplog):
+    totals = pandas.DataFrame({"region": ["n", "n"], "v": [1, 2]}).groupby("region").sum()
+    accrue.DataTransformer().concat_transform(totals, "twice", "v", "v")
+    assert not caplog.text
+    accrue.load(totals, "dw.db", into="t", mode="replace")
+    assert sql("dw.db", "select * from t") == [(3, "3 3")]
+    assert "['region'] is left out" in caplog.text
