@@ -49,6 +49,7 @@ def with_adbc(frame: pandas.DataFrame, target: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="pandas always has one")
+    parser.add_argument("--only", nargs="+", help="the names of the peers to time")
     args = parser.parse_args()
     with postgres() as url, tempfile.TemporaryDirectory() as work:
         source, target, job = f"{url}/src", f"{url}/dw", Path(work) / "job.json"
@@ -64,28 +65,25 @@ def main() -> None:
 
         command = [os.environ.get("ACCRUE", "accrue"), "load", "--from", source, "--to", target, "--job", str(job)]
         peers: dict[str, Callable[[], object]] = {
-            "the command": lambda: measure(command),
+            "command": lambda: measure(command),
             "run_dynamic_etl": lambda: pipeline.run_dynamic_etl("orders", "orders", "o_orderkey", MAPPINGS),
             "load_incremental": lambda: pipeline.loader.load_incremental(frame, "orders", "o_orderkey"),
             "adbc_ingest": lambda: with_adbc(frame, target),
             "pandas": lambda: with_pandas(source, target),
         }
-        for name, run in peers.items():
-            seconds: dict[str, list[float]] = {"first": []} | ({} if name == "adbc_ingest" else {"idle": []})
-            for _ in range(1 if name == "pandas" else args.rounds):
+        seconds: dict[str, dict[str, list[float]]] = {name: {} for name in args.only or peers}
+        for turn in range(args.rounds):
+            for name in [name for name in seconds if name != "pandas" or turn == 0]:
                 psql(target, "truncate orders; checkpoint")
-                for found in seconds.values():
+                for case in ["first"] if name == "adbc_ingest" else ["first", "idle"]:
                     start = time.perf_counter()
-                    run()
-                    found.append(time.perf_counter() - start)
+                    peers[name]()
+                    seconds[name].setdefault(case, []).append(time.perf_counter() - start)
                     psql(target, "vacuum analyze orders")
-            if psql(target, digest) != expected:
-                raise SystemExit(f"{name} left a wrong target")
-            print(
-                f"{name:18}",
-                *(f"{case} {statistics.median(found):7.3f} s" for case, found in seconds.items()),
-                flush=True,
-            )
+                if turn == 0 and psql(target, digest) != expected:
+                    raise SystemExit(f"{name} left a wrong target")
+        for name, cases in seconds.items():
+            print(f"{name:18}", *(f"{case} {statistics.median(found):7.3f} s" for case, found in cases.items()))
 
 
 if __name__ == "__main__":
