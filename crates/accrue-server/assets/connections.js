@@ -1,10 +1,23 @@
 // The project's connections, and the form that adds one.
 
 import { api, resource, troubleOf } from "./api.js";
+import { asker } from "./dialog.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
-import { banner, button, card, empty, field, iconButton, input, select, spinner, troubleBanner } from "./ui.js";
+import {
+  banner,
+  button,
+  card,
+  checkbox,
+  empty,
+  field,
+  iconButton,
+  input,
+  select,
+  spinner,
+  troubleBanner,
+} from "./ui.js";
 
 /** Each kind's name, and an example of its port or its path. @type {Record<string, [string, number | string]>} */
 const KINDS = {
@@ -25,15 +38,17 @@ const blank = () => ({
   password: "",
   path: "",
   url: "",
+  isTrusted: false,
 });
 
 /** @param {ReturnType<typeof blank>} form */
-function urlOf({ kind, host, port, database, user, password, path, url }) {
+function urlOf({ kind, host, port, database, user, password, path, url, isTrusted }) {
   if (kind === "url") return url;
   if (typeof KINDS[kind][1] === "string") return `${kind}:${path.trim()}`;
   const escaped = encodeURIComponent;
   const account = user || password ? `${escaped(user)}${password && `:${escaped(password)}`}@` : "";
-  return `${kind}://${account}${host.trim()}${port && `:${port.trim()}`}/${escaped(database)}`;
+  const parameters = kind === "sqlserver" && isTrusted ? "?TrustServerCertificate=yes" : "";
+  return `${kind}://${account}${host.trim()}${port && `:${port.trim()}`}/${escaped(database)}${parameters}`;
 }
 
 /** @param {string} connection @returns {Resource<Tables>} */
@@ -53,6 +68,7 @@ function verdict(test) {
 export function connectionsPage(project) {
   let form = blank();
   let replace = false;
+  const dialog = asker();
   /** @type {Trouble | undefined} */
   let trouble;
   /** By connection, and under "" for the form. @type {Map<string, Resource<Tables>>} */
@@ -85,7 +101,7 @@ export function connectionsPage(project) {
     }
   }
 
-  /** @param {keyof typeof form} id @param {string} label @param {Row} [more] @param {string} [help] */
+  /** @param {Exclude<keyof typeof form, "isTrusted">} id @param {string} label @param {Row} [more] @param {string} [help] */
   const text = (id, label, more, help) =>
     field(id, label, (props) => input(form[id], (value) => change({ [id]: value }), { ...props, ...more }), { help });
 
@@ -102,11 +118,12 @@ export function connectionsPage(project) {
         t("A path on the server, from the project's folder."),
       );
     }
+    const isSqlServer = form.kind === "sqlserver";
     return [
       h(
         ".pair.uneven",
         {},
-        text("host", t("Server"), { required: true, placeholder: "localhost" }),
+        text("host", t("Server"), { required: true, placeholder: isSqlServer ? "localhost\\SQLEXPRESS" : "localhost" }),
         text("port", t("Port"), { placeholder: example, inputmode: "numeric" }),
       ),
       text("database", t("Database"), { required: true }),
@@ -116,7 +133,20 @@ export function connectionsPage(project) {
         text("user", t("User")),
         text("password", t("Password"), { type: "password", autocomplete: "new-password" }),
       ),
-      h("p.help", {}, secret),
+      h("p.help", {}, isSqlServer && [t("With no user, Windows sign-in is used."), " "], secret),
+      isSqlServer &&
+        h(
+          "",
+          {},
+          checkbox(t("Trust the server's certificate"), form.isTrusted, (isTrusted) => change({ isTrusted })),
+          h(
+            "p.help",
+            {},
+            t(
+              "For a server that signed its own, as Express does. Traffic is still encrypted, but nothing proves who answers.",
+            ),
+          ),
+        ),
     ];
   }
 
@@ -145,6 +175,19 @@ export function connectionsPage(project) {
     );
   }
 
+  /** @param {string} name */
+  const removal = (name) => ({
+    title: t("Remove {name}", { name }),
+    verb: t("Remove"),
+    isGrave: true,
+    body: () => h("p", {}, t("The database is not touched, and its password stays in .env.")),
+    async act() {
+      await api(`connections/${encodeURIComponent(name)}`, undefined, { method: "DELETE" });
+      tests.delete(name);
+      await project.reload();
+    },
+  });
+
   /** @param {Project["connections"][0]} connection */
   const item = ({ name, place }) =>
     h(
@@ -156,12 +199,14 @@ export function connectionsPage(project) {
         {},
         button(t("Test"), () => tests.set(name, tablesOf(name))),
         iconButton("edit", t("Change {name}", { name }), () => restart(name)),
+        iconButton("trash", t("Remove {name}", { name }), () => dialog.ask(removal(name))),
       ),
       verdict(tests.get(name)),
     );
 
   return {
     title: () => t("Connections"),
+    reword: () => tests.forEach((test) => test.trouble && test.reload()),
     view() {
       const connections = project.value?.connections ?? [];
       const none = empty(
@@ -182,6 +227,7 @@ export function connectionsPage(project) {
           h(".card", {}, connections.length ? h("ul.connections", {}, connections.map(item)) : none),
           editor(),
         ),
+        dialog.view(),
       ];
     },
   };

@@ -14,9 +14,11 @@ const PATHS = {
   layers: "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3",
   play: "M4.5 2.8v10.4L13 8z",
   plus: "M8 3v10M3 8h10",
+  rename: "M8.5 5H1.5v6h7M13 5h1.5v6H13M10.75 2.5v11M9 2.5h3.5M9 13.5h3.5",
   success: `${RING}M5.3 8.2l1.9 1.9 3.5-4`,
   table: "M2 3h12v10H2zM2 6.5h12M6 6.5V13",
   theme: "M13.5 9.6A5.9 5.9 0 1 1 6.4 2.5a5 5 0 0 0 7.1 7.1z",
+  trash: "M2.5 4h11M6 4V2.5h4V4M4 4l.6 9.5h6.8L12 4M6.7 6.8v4M9.3 6.8v4",
   upload: "M8 10.5v-8M4.5 6L8 2.5 11.5 6M2.5 10.5v3h11v-3",
   warning: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
 };

@@ -29,7 +29,7 @@ function route(known) {
   const [section, name, action] = location.hash.split("/").slice(1).map(decodeURIComponent);
   if (section === "new") return builderPage(project);
   if (section === "pipelines" && name) {
-    return action === "edit" ? builderPage(project, () => api(pipelinePath(name))) : pipelinePage(name);
+    return action === "edit" ? builderPage(project, () => api(pipelinePath(name))) : pipelinePage(project, name);
   }
   if (!location.hash && known.connections.length + known.pipelines.length === 0) {
     history.replaceState(null, "", "#/connections");
@@ -79,6 +79,7 @@ function switchTheme() {
 /** @param {string} tag */
 function switchLanguage(tag) {
   setLanguage(tag);
+  current?.page.reword?.();
   poll();
 }
 

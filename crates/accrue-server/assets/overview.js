@@ -58,7 +58,7 @@ export function overviewPage() {
       "tr",
       { key: name },
       h("td.name", {}, h("a", { href: `#/${pipelinePath(name)}` }, name), route),
-      h("td", { title: last_run?.error ?? target_error }, badge(state)),
+      h("td", { title: last_run?.message ?? target_error }, badge(state)),
       h("td", {}, sparkline(recent)),
       h("td.number", {}, last_run?.status === "success" ? count(last_run.rows_loaded) : h("span.muted", {}, "—")),
       h("td", {}, when(last_success)),
@@ -91,7 +91,7 @@ export function overviewPage() {
         "aria-label": t("Search"),
       }),
       found.length
-        ? table(t("Pipelines"), heads, found.slice(0, most).map(row))
+        ? table(t("Pipelines"), heads, found.slice(0, most).map(row), { class: "pipelines" })
         : empty("layers", t("Nothing matches")),
       found.length > most &&
         h(
@@ -105,6 +105,7 @@ export function overviewPage() {
   return {
     title: () => t("Pipelines"),
     tick: () => pipelines.loading || pipelines.reload(),
+    reword: run.reword,
     view() {
       const create = h("a.button.primary", { href: "#/new" }, icon("plus"), t("New pipeline"));
       const none = empty(

@@ -2,6 +2,7 @@
 
 import { api, pipelinePath, resource } from "./api.js";
 import { barChart, calendar } from "./charts.js";
+import { asker } from "./dialog.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { count, duration, moment, t } from "./language.js";
@@ -13,7 +14,11 @@ import {
   cell,
   checkbox,
   empty,
+  errorCell,
+  field,
   headings,
+  iconButton,
+  input,
   loaded,
   modes,
   segments,
@@ -42,7 +47,7 @@ function history(runs) {
       {},
       h("td", {}, moment(run.started_at), run.full && [" ", h("span.tag", {}, t("Full"))]),
       h("td", {}, badge(run.status)),
-      run.error ? h("td.reason", { colspan: counts.length }, run.error) : numbers(run),
+      run.message ? errorCell(run.message, counts.length) : numbers(run),
       h("td.number", { title: run.strategy }, duration(run.seconds)),
     );
   const heads = [
@@ -69,14 +74,14 @@ function rejected(rejects, total) {
       t("No rows are set aside"),
       t("Rows that do not fit appear here, if the pipeline is set to reject them."),
     );
-  const row = (/** @type {Reject} */ { key, column, row, reason }) =>
+  const row = (/** @type {Reject} */ { key, column, row, message }) =>
     h(
       "tr",
       {},
       h("td", {}, h("code", {}, key)),
       h("td", {}, column),
       h("td.wrap", {}, h("code", {}, cell(row[column]))),
-      h("td.wrap", {}, reason),
+      h("td.wrap", {}, message),
     );
   return [
     table(t("Rejected rows"), headings(t("Row"), t("Column"), t("Value"), t("Reason")), rejects.map(row)),
@@ -111,9 +116,51 @@ function facts(pipeline) {
   );
 }
 
-/** @param {string} name @returns {Page} */
-export function pipelinePage(name) {
-  const path = pipelinePath(name);
+/** @param {Resource<Project>} project @param {string} name */
+function renaming(project, name) {
+  let typed = name;
+  const oncreate = (/** @type {HTMLInputElement} */ box) => box.select();
+  const control = (/** @type {Row} */ props) =>
+    input(typed, (value) => (typed = value), { ...props, required: true, oncreate });
+  return {
+    title: t("Rename {name}", { name }),
+    verb: t("Rename"),
+    body: () =>
+      field("name", t("Name"), control, {
+        help: t("Its table and its history stay with it, and pipelines that name it are updated."),
+      }),
+    async act() {
+      await api(`${pipelinePath(name)}/rename`, { name: typed });
+      await project.reload();
+      location.replace(`#/${pipelinePath(typed)}`);
+    },
+  };
+}
+
+/** @param {Resource<Project>} project @param {Pipeline} pipeline */
+const removal = (project, { name, target }) => ({
+  title: t("Remove {name}", { name }),
+  verb: t("Remove"),
+  isGrave: true,
+  body: () =>
+    h(
+      "p",
+      {},
+      t("It is taken out of {file} and runs no more. {table} keeps its rows.", {
+        file: project.value?.file ?? "",
+        table: target,
+      }),
+    ),
+  async act() {
+    await api(pipelinePath(name), undefined, { method: "DELETE" });
+    await project.reload();
+    location.replace("#/");
+  },
+});
+
+/** @param {Resource<Project>} project @param {string} name @returns {Page} */
+export function pipelinePage(project, name) {
+  const [path, dialog] = [pipelinePath(name), asker()];
   /** What the tabs read from the target, each when it is first shown. @type {Map<string, Resource<any>>} */
   const parts = new Map();
   let [tab, full] = ["history", false];
@@ -165,12 +212,23 @@ export function pipelinePage(name) {
     /** @param {string} action @param {Child} label @param {string} [style] */
     const start = (action, label, style) =>
       button(label, () => run.start({ pipeline: name, action, full }), { class: style, disabled: run.isBusy() });
-    const error = known.target_error ?? known.last_run?.error;
+    const error = known.target_error ?? known.last_run?.message;
     return [
       h(
         ".heading",
         {},
-        h(".identity", {}, h("h1", {}, name), badge(known.state)),
+        h(
+          ".identity",
+          {},
+          h("h1", {}, name),
+          badge(run.isWriting() ? "running" : known.state),
+          h(
+            ".tools",
+            {},
+            iconButton("rename", t("Rename {name}", { name }), () => dialog.ask(renaming(project, name))),
+            iconButton("trash", t("Remove {name}", { name }), () => dialog.ask(removal(project, known))),
+          ),
+        ),
         h(
           ".actions",
           {},
@@ -186,8 +244,17 @@ export function pipelinePage(name) {
           troubleBanner({ error }, known.target_error ? t("Target is down") : t("The last run did not succeed"))),
       facts(known),
       tabs(known),
+      dialog.view(),
     ];
   }
 
-  return { title: () => name, tick: () => pipeline.loading || pipeline.reload(), view: () => loaded(pipeline, view) };
+  return {
+    title: () => name,
+    tick: () => pipeline.loading || pipeline.reload(),
+    reword() {
+      parts.forEach((own) => own.reload());
+      run.reword();
+    },
+    view: () => loaded(pipeline, view),
+  };
 }

@@ -10,6 +10,7 @@ import {
   card,
   cell,
   dataTable,
+  errorCell,
   headings,
   iconButton,
   spinner,
@@ -81,13 +82,13 @@ function differences(changes) {
   /** @param {Row | null} row @param {string[]} columns */
   const values = (row, columns) => columns.map((name) => h("span.value", {}, h("small", {}, name), cell(row?.[name])));
   /** @param {Change} change */
-  const row = ({ action, key, old, new: fresh, reason }) => {
+  const row = ({ action, key, old, new: fresh, message: reason }) => {
     const differs = (/** @type {string} */ name) =>
       !(name in key) && (!old || !fresh || (name in old && old[name] !== fresh[name]));
     const columns = Object.keys(fresh ?? old ?? {}).filter(differs);
     /** @param {Row | null} side @param {string} tone */
     const side = (side, tone) => h("td.wrap", { class: side ? tone : "muted" }, side ? values(side, columns) : "—");
-    const both = reason ? h("td.reason", { colspan: 2 }, reason) : [side(old, "old"), side(fresh, "new")];
+    const both = reason ? errorCell(reason, 2) : [side(old, "old"), side(fresh, "new")];
     return h(
       "tr",
       {},
@@ -145,9 +146,7 @@ function result(report, action) {
 function results(reports, action) {
   const row = (/** @type {Outcome} */ report) => {
     const counts = [report.rows_extracted, report.rows_loaded].map((rows) => h("td", {}, count(rows)));
-    const outcome = report.error
-      ? h("td.reason", { colspan: 3 }, report.error)
-      : [counts, h("td", {}, headline(report, action))];
+    const outcome = report.message ? errorCell(report.message, 3) : [counts, h("td", {}, headline(report, action))];
     return h("tr", {}, h("td", {}, report.pipeline), h("td", {}, badge(report.status)), outcome);
   };
   const heads = headings(t("Pipeline"), t("State"), t("Rows extracted"), t("Rows loaded"), t("Result"));
@@ -231,6 +230,7 @@ export function runner(onEnd) {
   let attempt = 0;
   return {
     isBusy: () => isBusy,
+    isWriting: () => isBusy && run?.action === "run",
 
     /** @param {Row} order */
     start(order) {
@@ -238,6 +238,9 @@ export function runner(onEnd) {
       [wantsAttention, attempt] = [true, attempt + 1];
       return watch(api("runs", { ...order, wait: false }));
     },
+
+    /** The server words the errors, so they are asked for again in a new language. */
+    reword: () => run && !isBusy && watch(api(`runs/${run.id}`)),
 
     /** Shows a run of `pipeline` that was started elsewhere. @param {string} pipeline */
     async join(pipeline) {

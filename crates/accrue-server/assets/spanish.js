@@ -1,4 +1,4 @@
-// Every text of the dashboard, and its Spanish. Those of problems are the server's, in src/spanish.toml.
+// Every text of the dashboard, and its Spanish. Those of problems and errors are the server's, in src/.
 
 export const SPANISH = {
   // Everywhere
@@ -15,6 +15,18 @@ export const SPANISH = {
   "Not saved": "No se guardó",
   "Nothing matches": "No hay coincidencias",
   "Remove {name}": "Quitar {name}",
+  Remove: "Quitar",
+  "No such pipeline": "Ese flujo no existe",
+  "It may have been renamed or removed.": "Puede que se haya renombrado o quitado.",
+  Rename: "Renombrar",
+  "Rename {name}": "Renombrar {name}",
+  "Nothing was changed": "No se cambió nada",
+  "Its table and its history stay with it, and pipelines that name it are updated.":
+    "Conserva su tabla y su historial, y se actualizan los flujos que lo nombran.",
+  "It is taken out of {file} and runs no more. {table} keeps its rows.":
+    "Se quita de {file} y deja de ejecutarse. {table} conserva sus filas.",
+  "The pipeline is running. Wait until it ends, or cancel the run.":
+    "El flujo se está ejecutando. Espere a que termine o cancele la ejecución.",
   Search: "Buscar",
   "Sign in": "Entrar",
   Token: "Token",
@@ -54,6 +66,12 @@ export const SPANISH = {
   "A password is kept in .env, which only its owner can read, and is never shown again.":
     "La contraseña se guarda en .env, que solo su dueño puede leer, y no vuelve a mostrarse.",
   "A path on the server, from the project's folder.": "Una ruta en el servidor, desde la carpeta del proyecto.",
+  "With no user, Windows sign-in is used.": "Sin usuario, se usa la autenticación de Windows.",
+  "Trust the server's certificate": "Confiar en el certificado del servidor",
+  "For a server that signed its own, as Express does. Traffic is still encrypted, but nothing proves who answers.":
+    "Para un servidor que firmó el suyo, como Express. El tráfico sigue cifrado, pero nada prueba quién responde.",
+  "The database is not touched, and its password stays in .env.":
+    "La base de datos no se toca, y su contraseña queda en .env.",
   Test: "Probar",
   "Save connection": "Guardar conexión",
   "Connecting…": "Conectando…",

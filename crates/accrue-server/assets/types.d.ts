@@ -5,10 +5,10 @@ type Column = { name: string; type: string; nullable: boolean };
 type Table = { table: string; view: boolean; key: string[]; columns: Column[] };
 type Tables = { missing: boolean; tables: Table[] };
 type Problem = { pipeline: string | null; setting: string; place: string | null; message: string };
-type Trouble = { error: string; code?: string; problems?: Problem[] };
+type Trouble = { error: string; message?: string; code?: string; problems?: Problem[] };
 type Mapping = { target: string; transform: string; sources: string[]; sql: string };
-type Change = { action: string; key: Row; old: Row | null; new: Row | null; reason?: string };
-type Reject = { key: string; column: string; reason: string; row: Row };
+type Change = { action: string; key: Row; old: Row | null; new: Row | null; message?: string };
+type Reject = { key: string; column: string; message: string; row: Row };
 type Period = { period: string | null; rows: number };
 
 type Project = {
@@ -27,6 +27,7 @@ type Outcome = Record<`rows_${string}`, number> & {
   table_destination: string;
   status: "success" | "failed" | "skipped";
   error?: string;
+  message?: string;
   problems?: Problem[];
   started_at: string;
   partitions: (string | null)[];
@@ -87,6 +88,6 @@ type Preview = {
 
 type VNode = { tag: string; props: Row; children: (VNode | string)[] };
 type Child = VNode | string | number | false | null | undefined | Child[];
-type Page = { title(): string; view(): Child; tick?(): void; hasUnsavedWork?(): boolean };
+type Page = { title(): string; view(): Child; tick?(): void; reword?(): void; hasUnsavedWork?(): boolean };
 type Resource<T> = { value?: T; trouble?: Trouble; loading: boolean; reload(): Promise<void> };
 type Choice = string | [value: string, label: string];

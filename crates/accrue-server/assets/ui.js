@@ -91,6 +91,19 @@ export const banner = (kind, title, detail) =>
     h("", {}, h("strong", {}, title), detail),
   );
 
+/** An error's headline, and the labelled lines that follow it. @param {string} text */
+function errorParts(text) {
+  const [headline, ...lines] = text.split(/\n {2}(?=[a-z]+ )/);
+  const line = (/** @type {string} */ own) => [h("dt", {}, own.split(" ")[0]), h("dd", {}, own.replace(/\w+ +/, ""))];
+  return { headline, details: lines.length > 0 && h("dl.details", {}, lines.map(line)) };
+}
+
+/** An error in a table, where only its headline shows until it is opened. @param {string} text @param {number} colspan */
+export function errorCell(text, colspan) {
+  const { headline, details } = errorParts(text);
+  return h("td.reason", { colspan }, details ? h("details", {}, h("summary", {}, headline), details) : headline);
+}
+
 /** @param {Trouble} trouble @param {string} [title] */
 export function troubleBanner(trouble, title = t("That did not work")) {
   /** @type {Record<string, string>} */
@@ -99,14 +112,13 @@ export function troubleBanner(trouble, title = t("That did not work")) {
     timeout: t("The database took too long to answer."),
     exists: t("That name is taken."),
     changed: t("Someone changed this pipeline after you opened it. Reload the page to see their version."),
+    running: t("The pipeline is running. Wait until it ends, or cancel the run."),
     not_found: t("It is not in the project."),
   };
   const line = (/** @type {Problem} */ { place, pipeline, message }) =>
     h("p", {}, [place, pipeline, message].filter(Boolean).join(" · "));
-  const text = known[trouble.code ?? ""];
-  const detail = trouble.problems?.length
-    ? trouble.problems.map(line)
-    : h(text ? "p" : "pre", {}, text ?? trouble.error);
+  const { headline, details } = errorParts(known[trouble.code ?? ""] ?? trouble.message ?? trouble.error);
+  const detail = trouble.problems?.length ? trouble.problems.map(line) : [h("p", {}, headline), details];
   return banner("error", title, detail);
 }
 
@@ -122,7 +134,16 @@ export const spinner = () => h("span.spinner", { "aria-hidden": true });
 export function loaded(resource, view) {
   if (resource.value !== undefined) return view(resource.value);
   if (!resource.trouble) return skeleton();
-  return h(".failure", {}, troubleBanner(resource.trouble), button(t("Try again"), resource.reload));
+  if (resource.trouble.code === "not_found") {
+    const back = h("a.button", { href: "#/" }, t("All pipelines"));
+    return h(".card", {}, empty("layers", t("No such pipeline"), t("It may have been renamed or removed."), back));
+  }
+  return h(
+    ".failure",
+    { class: resource.trouble.code },
+    troubleBanner(resource.trouble),
+    button(t("Try again"), resource.reload),
+  );
 }
 
 /** @param {unknown} value */

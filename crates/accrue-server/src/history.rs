@@ -75,6 +75,10 @@ impl History {
         lock(&self.pasts).get(pipeline).cloned().unwrap_or_default()
     }
 
+    pub fn forget(&self, pipeline: &str) {
+        lock(&self.pasts).remove(pipeline);
+    }
+
     /// Adds a run that has just ended. If it was skipped, or its target was down, it is recorded nowhere else.
     pub fn note(&self, edition: &Edition, report: &Report) {
         let Some(owner) = edition.project.owner_of(&report.pipeline) else { return };

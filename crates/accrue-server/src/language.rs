@@ -1,12 +1,8 @@
-//! The library's problems in Spanish, from a catalogue keyed by their English templates.
-
-use std::collections::HashMap;
-use std::sync::LazyLock;
+//! The caller's language, and the library's problems and errors in it.
 
 use accrue::Problem;
 
-static SPANISH: LazyLock<HashMap<String, String>> =
-    LazyLock::new(|| toml::from_str(include_str!("spanish.toml")).expect("the catalogue is valid"));
+use crate::translation::{self, PROBLEMS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -25,10 +21,24 @@ impl Language {
         known.unwrap_or(Self::English)
     }
 
+    /// An error or a notice that is already English text.
+    pub fn say(self, english: &str) -> String {
+        if self == Self::Spanish { translation::text(english) } else { english.to_owned() }
+    }
+
+    pub fn say_of_column(self, english: &str) -> String {
+        if self == Self::Spanish { translation::about_column(english) } else { english.to_owned() }
+    }
+
     /// A problem as a sentence. One that the catalogue lacks stays in English.
     pub fn word(self, problem: &Problem) -> String {
-        let spanish = SPANISH.get(problem.template).filter(|_| self == Self::Spanish);
-        match (spanish.map(|template| problem.fill(template)), &problem.suggestion) {
+        let spanish = PROBLEMS.get(problem.template).filter(|_| self == Self::Spanish);
+        let filled = spanish.map(|template| {
+            let mut problem = problem.clone();
+            problem.values.iter_mut().for_each(|(name, value)| *value = translation::value(name, value));
+            problem.fill(template)
+        });
+        match (filled, &problem.suggestion) {
             (Some(text), Some(name)) => format!("{text} ¿Quiso decir \"{name}\"?"),
             (Some(text), None) => text,
             (None, Some(name)) => format!("{}; did you mean \"{name}\"?", problem.fill(problem.template)),
@@ -61,22 +71,14 @@ mod tests {
     #[test]
     fn every_problem_has_its_spanish() {
         let templates = templates(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../accrue/src"));
-        let missing = templates.iter().filter(|template| !SPANISH.contains_key(*template));
+        let missing = templates.iter().filter(|template| !PROBLEMS.contains_key(*template));
         let missing: String = missing.map(|template| format!("{template:?} = \"\"\n")).collect();
         assert!(
             missing.is_empty(),
             "add these to crates/accrue-server/src/spanish.toml, with their Spanish:\n{missing}"
         );
-        let unused: Vec<_> = SPANISH.keys().filter(|template| !templates.contains(*template)).collect();
+        let unused: Vec<_> = PROBLEMS.keys().filter(|template| !templates.contains(*template)).collect();
         assert!(unused.is_empty(), "remove these from crates/accrue-server/src/spanish.toml: {unused:#?}");
-    }
-
-    #[test]
-    fn the_spanish_names_only_values_that_its_problem_has() {
-        for (english, spanish) in SPANISH.iter() {
-            let mut names = spanish.split('{').skip(1).filter_map(|rest| rest.split('}').next());
-            assert!(!spanish.is_empty() && names.all(|name| english.contains(&format!("{{{name}}}"))), "{english}");
-        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod language;
 mod runs;
 mod scheduler;
 mod timetable;
+mod translation;
 mod webhook;
 mod workspace;
 

@@ -132,6 +132,9 @@ test("a value that does not fit is marked, fails the run, and can be set aside",
   await w.shows(".remarks .warning", /does not fit/);
   await w.click("Run");
   await w.shows(".run .banner.error", /1 row does not fit[^]*id = 2/);
+  await w.click("ES");
+  await w.shows(".run .banner.error", /1 fila no cabe[^]*columna\s+v es integer, y el valor no es un número/i);
+  await w.click("EN");
   await page.getByRole("link", { name: "Pipelines" }).click();
   await w.shows("tbody .badge", "Failed");
 
@@ -144,6 +147,8 @@ test("a value that does not fit is marked, fails the run, and can be set aside",
   await w.shows("[data-count=rejected] dd", "1");
   await w.click("Rejected rows");
   await w.shows("[aria-label='Rejected rows'] tbody", /id = 2\tv\tfive\t.*not a number/);
+  await w.click("ES");
+  await w.shows("[aria-label='Filas rechazadas'] tbody", /no es un número/);
 });
 
 test("names and values that hold HTML stay text, and long integers keep their digits", async () => {
@@ -243,6 +248,43 @@ test("a password goes to .env, and never comes back", async () => {
   assert.match(w.read(".env"), /^DW_PASSWORD=.hunter2 @\/'#.\n$/);
   assert.equal(statSync(w.path(".env")).mode & 0o777, 0o600);
   assert.doesNotMatch((await Promise.all(replies)).join() + (await page.content()), /hunter2/);
+});
+
+test("SQL Server's form takes an instance, Windows sign-in and a certificate on trust", async () => {
+  const page = await w.open(browser);
+  await page.route("**/api/tables", (route) => route.abort());
+  await w.control("Kind").selectOption("sqlserver");
+  const form = { Name: "oltp", Server: "pc.invalid\\SQLEXPRESS", Database: "North wind" };
+  for (const [label, value] of Object.entries(form)) await w.control(label).fill(value);
+  await w.control("Trust the server's certificate").check();
+  await w.click("Save connection");
+  await w.shows(".connections .identity strong", "oltp");
+  assert.match(w.read("accrue.toml"), /sqlserver:\/\/pc.invalid\\SQLEXPRESS\/North%20wind\?TrustServerCertificate=yes/);
+  await w.click("Remove oltp");
+  await w.click("Remove");
+  await w.shows(".empty h3", "Start with two connections");
+});
+
+test("a pipeline is renamed with its history, and removed once nothing needs it", async () => {
+  w.accrue("demo", ".");
+  const written = w.read("accrue.toml");
+  const page = await w.open(browser, "#/pipelines/dim_customer");
+  await w.shows("tbody .badge", "Succeeded\nSucceeded");
+  await w.click("Rename dim_customer");
+  await page.keyboard.type("clients");
+  await page.keyboard.press("Enter");
+  await w.shows("h1", "clients");
+  await w.shows("tbody .badge", "Succeeded\nSucceeded");
+  assert.equal(w.read("accrue.toml"), written.replace(/(pipelines\.|pipeline = ")dim_customer/g, "$1clients"));
+
+  await w.click("Remove clients");
+  await w.click("Remove");
+  await w.shows("dialog .banner", /fact_orders needs the pipeline "clients"/);
+  await page.keyboard.press("Escape");
+  await w.go("#/pipelines/sales_by_month", "[aria-label='Remove sales_by_month']");
+  await w.click("Remove sales_by_month");
+  await w.click("Remove");
+  await w.shows("td.name a", "clients\ndim_product\nfact_orders");
 });
 
 test("an uploaded file is loaded, once its dates are settled", async () => {

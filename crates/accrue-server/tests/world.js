@@ -39,10 +39,11 @@ export class World {
   read = (name) => readFileSync(this.path(name), "utf8");
   write = (name, text) => writeFileSync(this.path(name), text);
   accrue = (...args) => execFileSync(ACCRUE, args, { cwd: this.folder, encoding: "utf8" });
+  python = (script, args = [], input) => execFileSync("python3", ["-c", script, ...args], { cwd: this.folder, input });
 
   sql(file, input) {
     const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.stdin.buffer.read().decode())";
-    execFileSync("python3", ["-c", script, this.path(file)], { input });
+    this.python(script, [file], input);
   }
 
   /** Writes a project that goes from shop.db to dw.db. */
@@ -85,6 +86,12 @@ export class World {
     );
     await page.goto(this.url + hash);
     return page;
+  }
+
+  /** Goes to another page without loading the dashboard again. */
+  async go(hash, selector) {
+    await this.page.evaluate((own) => (location.hash = own), hash);
+    await this.page.locator(selector).waitFor();
   }
 
   click = (name) => this.page.getByRole("button", { name, exact: true }).click();

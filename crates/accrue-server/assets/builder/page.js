@@ -32,10 +32,9 @@ function status(draft) {
   );
 }
 
-/** @param {Draft} draft */
-function builder(draft) {
+/** @param {Draft} draft @param {ReturnType<typeof runner>} run */
+function builder(draft, run) {
   const [source, target, grid, preview] = [sourceCard, targetCard, gridCard, previewCard].map((make) => make(draft));
-  const run = runner(() => draft.refresh());
   /** @type {Trouble | undefined} */
   let refusal;
 
@@ -98,10 +97,12 @@ function builder(draft) {
 export function builderPage(project, open) {
   const editor = resource(async () => {
     const draft = new Draft(project, await open?.());
-    return { draft, view: builder(draft) };
+    const run = runner(() => draft.refresh());
+    return { draft, run, view: builder(draft, run) };
   });
   return {
     title: () => (editor.value?.draft.version ? editor.value.draft.name : t("New pipeline")),
+    reword: () => editor.value?.run.reword(),
     hasUnsavedWork: () => Boolean(editor.value?.draft.isDirty && editor.value.draft.hasSource),
     view() {
       if (open || project.value?.connections.length || project.value?.defaults.to)

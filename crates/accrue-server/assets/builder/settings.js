@@ -144,6 +144,10 @@ function lookups(draft) {
   );
 }
 
+const RARE = ["where", "after", "valid_from", "valid_to", "is_current", "deleted_at", "allow_empty", "allow_rounding"];
+/** The drafts in which one of those has been set or at fault, so that they show. @type {WeakSet<Draft>} */
+const opened = new WeakSet();
+
 /** @param {Draft} draft */
 function rarities(draft) {
   const { settings } = draft;
@@ -154,10 +158,10 @@ function rarities(draft) {
   const rename = (setting) =>
     draft.applies(setting) &&
     textSetting(draft, setting, t("Name of {name}", { name: setting }), { placeholder: setting });
-  const isWanted = ["where", "after", "allow_empty", "allow_rounding"].some((setting) => settings[setting]);
+  if (RARE.some((own) => settings[own] || draft.problems.some(({ setting }) => setting === own))) opened.add(draft);
   return h(
     "details.group",
-    { oncreate: (/** @type {HTMLDetailsElement} */ details) => (details.open = isWanted) },
+    { open: opened.has(draft) },
     h("summary", {}, t("More settings")),
     h(
       ".stack",

@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = embed![
     "builder/settings.js",
     "charts.js",
     "connections.js",
+    "dialog.js",
     "dom.js",
     "graph.js",
     "icon.svg",

@@ -5,6 +5,7 @@ mod connections;
 mod drafts;
 mod guard;
 mod metrics;
+mod naming;
 mod pipelines;
 mod reply;
 mod runs;
@@ -19,7 +20,7 @@ use axum::Router;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 
 use self::guard::Guard;
 use self::reply::Failure;
@@ -40,11 +41,13 @@ pub fn routes(server: &Arc<Server>, address: SocketAddr) -> Result<(Router, Stri
         .route("/openapi.json", get(assets::openapi))
         .route("/project", get(connections::project))
         .route("/connections", post(connections::save))
+        .route("/connections/{name}", delete(naming::remove_connection))
         .route("/tables", post(connections::tables))
         .route("/uploads/{name}", axum::routing::put(uploads::receive))
         .route("/previews", post(drafts::preview))
         .route("/pipelines", get(pipelines::list))
-        .route("/pipelines/{name}", get(pipelines::one).put(drafts::save))
+        .route("/pipelines/{name}", get(pipelines::one).put(drafts::save).delete(naming::remove))
+        .route("/pipelines/{name}/rename", post(naming::rename))
         .route("/pipelines/{name}/history", get(pipelines::history))
         .route("/pipelines/{name}/rejects", get(pipelines::rejects))
         .route("/pipelines/{name}/partitions", get(pipelines::partitions))

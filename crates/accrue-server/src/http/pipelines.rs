@@ -8,7 +8,7 @@ use axum::extract::{Path, State};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::reply::{Failure, Reply};
+use super::reply::{self, Failure, Reply};
 use super::{Shared, drafts, limited};
 use crate::Server;
 use crate::history::{self, RECENT};
@@ -44,10 +44,10 @@ fn summary(server: &Server, edition: &Edition, own: usize, busy: &HashSet<String
         "full_schedule": settings.full_schedule,
         "next_run": edition.next_run(own, Timestamp::now()),
         "needs": edition.needs[own].iter().map(|&other| &pipelines[other].name).collect::<Vec<_>>(),
-        "last_run": past.runs.first(),
+        "last_run": past.runs.first().map(reply::worded),
         "last_success": past.last_success().map(|run| run.started_at),
         "recent": past.runs.iter().take(RECENT).map(brief).collect::<Vec<_>>(),
-        "target_error": past.trouble.as_ref().map(ToString::to_string),
+        "target_error": past.trouble.as_ref().map(|error| reply::say(&error.to_string())),
     })
 }
 
@@ -72,20 +72,21 @@ pub async fn one(State(server): Shared, Path(name): Path<String>) -> Reply {
 }
 
 /// Reads from a pipeline's target. A pattern has rows under the name of each of its tables, and `owner` gives that.
-async fn read<T: serde::Serialize + 'static>(
+async fn read<T: serde::Serialize + Send + 'static>(
     edition: std::sync::Arc<Edition>,
     name: String,
     read: fn(&accrue::Connection, Option<&str>) -> accrue::Result<Vec<T>>,
     owner: fn(&T) -> &str,
 ) -> Reply {
-    limited(move |_| {
+    let found = limited(move |_| {
         let own = find(&edition, &name)?;
         let pipeline = &edition.project.pipelines()[own];
         let mut found = read(&pipeline.to, (!pipeline.is_pattern()).then_some(&name))?;
         found.retain(|item| edition.project.owner_of(owner(item)) == Some(own));
-        Ok(Json(json!(found)))
+        Ok(found)
     })
-    .await
+    .await?;
+    Ok(Json(found.iter().map(reply::worded).collect()))
 }
 
 pub async fn history(State(server): Shared, Path(name): Path<String>) -> Reply {

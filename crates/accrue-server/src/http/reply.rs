@@ -7,6 +7,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -23,7 +24,24 @@ pub async fn in_language(request: Request, next: Next) -> Response {
     LANGUAGE.scope(Language::preferred(accepted.unwrap_or_default()), next.run(request)).await
 }
 
-/// Must be called by the task that answers the request.
+/// Must be called by the task that answers the request, as must all that word something.
+pub fn say(english: &str) -> String {
+    LANGUAGE.get().say(english)
+}
+
+/// Gives a report, a change or a rejected row its `error` or `reason` once more, as a `message` in the caller's language.
+pub fn worded(item: impl Serialize) -> Value {
+    let mut item = json!(item);
+    let reason = item["reason"].as_str().map(|english| LANGUAGE.get().say_of_column(english));
+    if let Some(message) = reason.or(item["error"].as_str().map(say)) {
+        item["message"] = message.into();
+    }
+    if let Some(Value::Array(changes)) = item.get_mut("sample_changes") {
+        changes.iter_mut().for_each(|change| *change = worded(change.take()));
+    }
+    item
+}
+
 pub fn problem(problem: &Problem) -> Value {
     let message = LANGUAGE.get().word(problem);
     json!({ "pipeline": problem.pipeline, "setting": problem.setting, "place": problem.place, "message": message })
@@ -34,7 +52,7 @@ pub fn problems(problems: &[Problem]) -> Value {
 }
 
 pub fn error(error: &Error) -> Value {
-    json!({ "error": error.to_string(), "problems": problems(error.problems()) })
+    worded(json!({ "error": error.to_string(), "problems": problems(error.problems()) }))
 }
 
 /// An answer that is not a success. Its `code` is for programs.

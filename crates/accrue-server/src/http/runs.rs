@@ -71,7 +71,7 @@ fn describe(run: &Run) -> Value {
         Some(_) => "failed",
     };
     let report = |report: &Report| {
-        let mut described = json!(report);
+        let mut described = reply::worded(report);
         if let Some(problems) = report.cause.as_ref().map(Error::problems).filter(|problems| !problems.is_empty()) {
             described["problems"] = reply::problems(problems);
         }
@@ -89,7 +89,7 @@ fn describe(run: &Run) -> Value {
         "ended_at": state.ended_at,
         "unfinished": state.unfinished,
         "progress": state.progress,
-        "notices": state.notices,
+        "notices": state.notices.iter().map(|notice| reply::say(notice)).collect::<Vec<_>>(),
         "reports": state.reports.iter().map(report).collect::<Vec<_>>(),
         "failure": state.error.as_ref().map(reply::error),
     })

@@ -1,5 +1,7 @@
 //! Edits a project file, and leaves its comments, order and spelling wherever nothing has changed.
 
+mod naming;
+
 use std::fmt;
 
 use serde_json::{Value, json};
@@ -48,9 +50,8 @@ impl Document {
 
     /// Adds a pipeline, or changes one, so that [`settings`](Self::settings) would give `settings`.
     pub fn set_pipeline(&mut self, name: &str, settings: &Row) -> Result<()> {
-        let is_awkward = name.is_empty() || name.trim_matches(['+', '.', ' ']) != name;
-        if is_awkward && !self.written.pipelines.contains_key(name) {
-            return Err(problem!("name", "give the pipeline a name, with no +, dot or space at either end").into());
+        if !self.written.pipelines.contains_key(name) {
+            check_name(name)?;
         }
         let (defaults, unset) = (self.defaults(), json!(Settings::default()));
         let before = masked(self.written.pipelines.get(name).cloned().unwrap_or_default());
@@ -108,6 +109,13 @@ impl fmt::Display for Document {
         let text = self.toml.to_string();
         f.write_str(&if self.has_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
     }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.trim_matches(['+', '.', ' ']) != name {
+        return Err(problem!("name", "give the pipeline a name, with no +, dot or space at either end").into());
+    }
+    Ok(())
 }
 
 fn masked(mut settings: Row) -> Row {

@@ -2,6 +2,7 @@
 //! with the rows. They only save time. A run that finds none, or distrusts them, compares everything.
 
 mod rejects;
+mod rename;
 mod runs;
 mod saved;
 
@@ -40,6 +41,11 @@ const HASHES: Definition =
     Definition { name: "_accrue_hashes", columns: &[("pipeline_id", ID), ("side", ID), ("entries", Type::Bytes)] };
 const TABLES: [&Definition; 4] = [&STATE, &HASHES, &rejects::TABLE, &runs::TABLE];
 
+/// What marks the rows that one pipeline keeps for one target table.
+fn id_of(pipeline: &str, table: &str) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{pipeline}\0{table}").as_bytes()))
+}
+
 /// One pipeline's part of the state tables.
 pub struct Store {
     dialect: &'static dyn Dialect,
@@ -55,11 +61,11 @@ impl Store {
         // Flags have no name of their own, so their source tells apart the loads that feed one table.
         let source = format!("{} {}", pipeline.origin(), pipeline.settings.table.as_deref().unwrap_or_default());
         let own = if pipeline.written_as.is_some() { &pipeline.name } else { &source };
-        let id = xxhash_rust::xxh3::xxh3_128(format!("{own}\0{}", found.name.name).as_bytes());
+        let id = id_of(own, &found.name.name);
         let exists =
             |table: &Definition| found.tables.iter().any(|listed| listed.name == found.name.sibling(table.name));
         let missing = TABLES.into_iter().filter(|table| !exists(table)).collect();
-        Self { dialect, target: found.name.clone(), id: format!("{id:032x}"), pipeline: pipeline.name.clone(), missing }
+        Self { dialect, target: found.name.clone(), id, pipeline: pipeline.name.clone(), missing }
     }
 
     pub fn exists(&self) -> bool {

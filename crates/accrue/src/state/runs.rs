@@ -104,7 +104,9 @@ fn read(database: &mut dyn Database, condition: &dyn Fn(&str) -> String, most: u
     let mut runs = Vec::new();
     super::read_all(database, &TABLE, condition, "started_at desc, run_number desc", most, &mut |row| {
         let started_at = time::instant_of(row[5], &jiff::tz::TimeZone::UTC).unwrap_or_default();
-        runs.extend(serde_json::from_str(&row[7].to_string()).ok().map(|report| Run { started_at, report }));
+        // The pipeline may have been renamed since.
+        let named = |report| Run { started_at, report: Report { pipeline: row[1].to_string(), ..report } };
+        runs.extend(serde_json::from_str(&row[7].to_string()).ok().map(named));
     })?;
     runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
     runs.truncate(most);

@@ -97,13 +97,14 @@ fn a_job_runs_as_it_does_on_the_command_line(w: &World) {
 }
 
 fn every_route_in_the_description_is_served(w: &World) {
-    let served = shop(w, "[pipelines.t]\ntable = 't'");
+    let served = shop(w, "[pipelines.t]\ntable = 't'\n[pipelines.spare]\ntable = 'u'");
+    served.send("POST", "/api/connections", &json!({ "name": "spare", "url": "spare.db" }));
     let id = served.send("POST", "/api/runs", &json!({ "pipeline": "t" })).1["id"].as_str().unwrap().to_owned();
     let description = served.get("/api/openapi.json");
     assert_eq!(description["info"]["version"], env!("CARGO_PKG_VERSION"));
     for (path, methods) in description["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
-            let path = path.replace("{name}", "t").replace("{id}", &id);
+            let path = path.replace("{name}", if method == "delete" { "spare" } else { "t" }).replace("{id}", &id);
             let (status, reply) = served.send(&method.to_uppercase(), &path, &Value::Null);
             let expected: &[u16] = if operation.get("requestBody").is_some() { &[400, 422] } else { &[200] };
             assert!(expected.contains(&status), "{method} {path}: {status} {reply}");
@@ -130,6 +131,7 @@ fn runs_of_one_pipeline_take_turns(w: &World) {
     let becomes = |run: &str, status: &str| eventually(status, || served.get(run)["status"] == status);
     becomes(&first, "running");
     assert_eq!(served.get(&second)["status"], "waiting");
+    assert_eq!(served.send("DELETE", "/api/pipelines/slow", &Value::Null).1["code"], "running");
     for run in [first, second] {
         becomes(&run, "running");
         served.send("POST", &format!("{run}/cancel"), &Value::Null);

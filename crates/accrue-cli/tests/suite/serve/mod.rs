@@ -2,6 +2,7 @@
 
 mod api;
 mod scheduler;
+mod spanish;
 pub mod targets;
 
 use std::io::{BufRead, BufReader};
@@ -13,12 +14,13 @@ use serde_json::Value;
 
 use crate::world::World;
 
-pub const ALL: &[&[crate::Case]] = &[api::CASES, scheduler::CASES];
+pub const ALL: &[&[crate::Case]] = &[api::CASES, scheduler::CASES, spanish::CASES];
 
 pub struct Served {
     child: Child,
     pub address: String,
     pub token: String,
+    pub language: &'static str,
     /// Standard output and standard error, by line.
     log: Arc<Mutex<Vec<String>>>,
 }
@@ -46,7 +48,7 @@ impl Served {
             let (log, lines) = (Arc::clone(&log), BufReader::new(stream).lines().map_while(Result::ok));
             std::thread::spawn(move || lines.for_each(|line| log.lock().unwrap().push(line)));
         }
-        let mut served = Self { child, log, address: String::new(), token: String::new() };
+        let mut served = Self { child, log, address: String::new(), token: String::new(), language: "en" };
         served.says("listening");
         let link = served.objects()[0]["url"].as_str().unwrap().replace("http://", "");
         let (address, token) = link.split_once("/?token=").unwrap();
@@ -59,8 +61,9 @@ impl Served {
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
         let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let request = request.header("authorization", format!("Bearer {}", self.token));
+        let request = request.header("accept-language", self.language);
         let mut answer = match method {
-            "GET" => agent.run(request.body(()).unwrap()),
+            "GET" | "DELETE" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body.to_string()).unwrap()),
         }
         .unwrap();

@@ -1,11 +1,15 @@
 //! What the server reads back from each kind of target.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Served;
 use crate::world::World;
 
-cases![missed_runs_are_made_up_once, a_draft_is_previewed_and_its_partitions_counted];
+cases![
+    missed_runs_are_made_up_once,
+    a_draft_is_previewed_and_its_partitions_counted,
+    a_new_name_keeps_the_table_and_its_past
+];
 
 fn missed_runs_are_made_up_once(w: &World) {
     w.source.run("create table t (id integer primary key); insert into t values (1)");
@@ -54,4 +58,30 @@ fn a_draft_is_previewed_and_its_partitions_counted(w: &World) {
     assert_eq!(served.send("POST", "/api/runs", &json!({ "pipeline": "detail" })).1["status"], "success");
     let periods = json!([{ "period": null, "rows": 1 }, { "period": "2026-01-01", "rows": 2 }, { "period": "2026-03-01", "rows": 1 }]);
     assert_eq!(served.get("/api/pipelines/detail/partitions"), periods);
+}
+
+fn a_new_name_keeps_the_table_and_its_past(w: &World) {
+    w.source.run("create table t (id integer, v integer); insert into t values (1, 1), (null, 2)");
+    w.source.run("create table u (id integer primary key); insert into u values (1)");
+    w.project(
+        "[pipelines.old]\nquery = 'select * from t'\nkey = 'id'\nmode = 'upsert'\non_bad_row = 'reject'
+        [pipelines.all]\ntable = 'u*'\nmode = 'upsert'\nafter = 'old'",
+    );
+    w.accrue("run").exits(0);
+    let strategy = w.accrue("run").objects[1]["strategy"].as_str().unwrap().replace(' ', "_");
+    let served = Served::start(w);
+    let rename =
+        |name: &str, new: &str| served.send("POST", &format!("/api/pipelines/{name}/rename"), &json!({ "name": new }));
+    assert_eq!(rename("old", "all").0, 422);
+    for (name, new) in [("old", "it's new"), ("all", "each")] {
+        assert_eq!(rename(name, new), (200, json!({ "name": new })));
+    }
+    let count = |path: &str| served.get(&format!("/api/pipelines/{path}")).as_array().unwrap().len();
+    assert_eq!(["it's%20new/history", "it's%20new/rejects", "each/history"].map(count), [2, 1, 2]);
+    w.accrue("run").pipeline("it's new", "table_destination=old loaded=0").has(&format!("strategy={strategy}"));
+    w.target.holds("select count(*) from _accrue_state", "2");
+
+    let remove = |name: &str| served.send("DELETE", &format!("/api/pipelines/{name}"), &Value::Null).0;
+    assert_eq!(["it's%20new", "each", "it's%20new", "each"].map(remove), [422, 200, 200, 404]);
+    w.target.holds("select count(*) from u", "1");
 }
