@@ -190,6 +190,8 @@ export class Draft {
     /** @type {Saved} */
     const saved = await api(pipelinePath(name), this, { method: "PUT" });
     [this.#typedName, this.version, this.isDirty] = [name, saved.version, false];
+    // A check that was on its way as a new pipeline would find its own name taken.
+    if (this.isPending || this.trouble) this.#rehearse(0);
     await this.projectResource.reload();
   }
 
