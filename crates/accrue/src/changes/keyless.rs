@@ -65,6 +65,10 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
 
     let dated = layout.partition.and_then(|(field, _)| survey.pushed_down(field));
     let [source_mark, target_mark] = if dated.is_some() { [None, None] } else { [source_mark, survey.mark_target()?] };
+    // Without a snapshot, a digest would stand for other rows than those that are fetched after it.
+    if source_mark.is_none() && survey.source.sql().is_some_and(|source| !source.database.has_snapshot()) {
+        return Ok(());
+    }
     let saved = survey.state.filter(|_| !survey.has_rejects() && !survey.target_is_empty);
     let (saved_source, saved_target) =
         (saved.and_then(|state| state.source.as_ref()), saved.and_then(|state| state.target.as_ref()));

@@ -29,13 +29,15 @@ pub struct Ledger {
     entries: Tally<Entry>,
     /// How many entries that are saved already stay.
     kept: u64,
+    /// Every row's hash, once `entries` holds only the differences.
+    scanned: Option<Tally<Entry>>,
 }
 
 impl Ledger {
     pub const SIDES: [&str; 2] = ["source", "target"];
 
     pub fn new(side: &'static str) -> Self {
-        Self { side, entries: Tally::default(), kept: 0 }
+        Self { side, entries: Tally::default(), kept: 0, scanned: None }
     }
 
     #[inline]
@@ -102,7 +104,20 @@ impl Ledger {
         }
         // Once the differences outweigh the rows, the rows are saved afresh.
         if saved.entries.len() + differences.len() <= 2 * self.entries.len() {
-            (self.entries, self.kept) = (differences, saved.entries.len());
+            self.scanned = Some(std::mem::replace(&mut self.entries, differences));
+            self.kept = saved.entries.len();
+        }
+        Ok(())
+    }
+
+    /// Takes back the hashes that the scan gave to `keys`.
+    pub fn forget(&mut self, keys: &KeySet) -> Result<()> {
+        for part in 0..PARTS {
+            for Entry { key, hash } in self.scanned.as_ref().unwrap_or(&self.entries).part(part)? {
+                if keys.contains(key) {
+                    self.entries.push(key, Entry { key, hash: hash.wrapping_neg() })?;
+                }
+            }
         }
         Ok(())
     }

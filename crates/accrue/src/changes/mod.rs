@@ -72,7 +72,7 @@ pub enum Note {
     /// A digest of the files that were read.
     Files(String),
     Ledger(Ledger),
-    /// A ledger that is still to be filled, from the rows as they are read.
+    /// A ledger that lacks the selected rows, whose hashes are taken as they are read.
     EmptyLedger(Ledger),
     /// Digests of the target: as they are now, if that is known.
     Digests {
@@ -170,6 +170,7 @@ impl Survey<'_> {
             keyless::find(self, window, mark, &mut changes)?;
         } else {
             keyed::find(self, window, mark, &mut changes)?;
+            recheck::hash_when_fetched(self, &mut changes)?;
             recheck::confirm_gone(self, &mut changes)?;
         }
         Ok(changes)

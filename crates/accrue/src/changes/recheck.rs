@@ -1,9 +1,9 @@
-//! A scan that has no snapshot can pass over a row that moves while it runs. So a key that seems gone
-//! from such a source is looked up again before its row is removed.
+//! A source that has no snapshot may change between the scan and the fetch, and a scan can pass over a row
+//! that moves. So a key that seems gone is looked up again, and a row's hash is that of the row as it is fetched.
 
 use std::collections::HashSet;
 
-use super::{Changes, Gone, Picks, RowHasher, Selection, Survey};
+use super::{Changes, Gone, Note, Picks, RowHasher, Selection, Survey};
 use crate::Result;
 use crate::connectors::Operand;
 use crate::layout::{Layout, Mapper};
@@ -12,6 +12,19 @@ use crate::types::{Batch, fit};
 
 /// Where keys cannot be asked for by value, the source is scanned once for each so many.
 const MOST_SCANNED: usize = 500_000;
+
+pub(super) fn hash_when_fetched(survey: &mut Survey<'_>, changes: &mut Changes) -> Result<()> {
+    if survey.source.sql().is_some_and(|source| !source.database.has_snapshot())
+        && let (Note::Ledger(ledger), Selection::Picked(_, keys)) = (&mut changes.source, &changes.selection)
+    {
+        ledger.forget(keys)?;
+        changes.source = match std::mem::take(&mut changes.source) {
+            Note::Ledger(ledger) => Note::EmptyLedger(ledger),
+            other => other,
+        };
+    }
+    Ok(())
+}
 
 pub(super) fn confirm_gone(survey: &mut Survey<'_>, changes: &mut Changes) -> Result<()> {
     let (picks, renewed) = match (&mut changes.gone, &changes.selection) {

@@ -5,6 +5,8 @@ mod config;
 mod decode;
 mod dialect;
 mod encode;
+#[cfg(test)]
+mod fuzz;
 mod limits;
 mod types;
 mod writers;
@@ -58,6 +60,7 @@ struct MySql {
     access: Access,
     identity: String,
     allows_load_data: bool,
+    has_snapshot: bool,
     in_transaction: bool,
     longest_wait: Duration,
 }
@@ -75,6 +78,7 @@ fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
         access,
         identity: String::new(),
         allows_load_data: false,
+        has_snapshot: true,
         in_transaction: false,
         longest_wait: Duration::from_secs(365 * 86_400),
     };
@@ -93,6 +97,10 @@ fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
     mysql.run(&format!("set {SETTINGS}, autocommit = 1, {own_settings}, sql_mode = '{}'", modes.join(",")))?;
     if access == Access::Source {
         mysql.run("set session transaction read only")?;
+        // A view or a query may read any table, and one that MyISAM or Aria stores takes no part in a snapshot.
+        let others = "select 1 from information_schema.tables
+            where table_schema = database() and engine in ('MyISAM', 'MRG_MyISAM', 'Aria', 'MEMORY') limit 1";
+        mysql.has_snapshot = mysql.query(others)?.is_empty();
     }
     Ok(Box::new(mysql))
 }
@@ -267,6 +275,10 @@ impl Database for MySql {
     fn begin_reading(&mut self) -> Result<()> {
         self.begin("repeatable read")?;
         self.run("start transaction with consistent snapshot").map(drop)
+    }
+
+    fn has_snapshot(&self) -> bool {
+        self.has_snapshot
     }
 
     /// The lock is the connection's, so it outlasts the commit that DDL makes.
