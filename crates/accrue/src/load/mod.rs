@@ -95,23 +95,30 @@ impl<'a> Load<'a> {
 
     /// Tries until an attempt succeeds, or fails in a way that another would too.
     fn persist(&self) -> Result<Report> {
+        let mut tactics = Tactics::default();
+        self.try_each(&mut tactics).map_err(|error| if tactics.may_have_committed { in_doubt(&error) } else { error })
+    }
+
+    fn try_each(&self, tactics: &mut Tactics) -> Result<Report> {
         let access = if self.options.action == Action::Run { Access::Target } else { Access::Preview };
-        let (mut tactics, mut waits) = (Tactics::default(), BACK_OFF.into_iter());
+        let mut waits = BACK_OFF.into_iter();
         loop {
+            let was_in_doubt = tactics.may_have_committed;
             let outcome = if self.pipeline.to.is_flat() {
                 Export::open(self).and_then(Export::run)
             } else {
-                Attempt::open(self, access).and_then(|attempt| attempt.run(&mut tactics))
+                Attempt::open(self, access).and_then(|attempt| attempt.run(tactics))
             };
             let error = match outcome {
                 Ok(report) => return Ok(report),
                 Err(error) => error,
             };
-            self.progress
-                .control
-                .check()
-                .or_else(|cancelled| if tactics.may_have_committed { Ok(()) } else { Err(cancelled) })?;
+            if !tactics.may_have_committed && error.kind() != ErrorKind::Cancelled {
+                self.progress.control.check()?;
+            }
             if error.kind() != ErrorKind::Transient {
+                // A commit that the target refuses is in no doubt.
+                tactics.may_have_committed &= was_in_doubt;
                 if tactics.give_up_shortcut(&error) {
                     continue;
                 }
@@ -121,11 +128,6 @@ impl<'a> Load<'a> {
                 Some(wait) => {
                     self.progress.notice(&format!("{}; trying again", error.message()));
                     self.progress.control.sleep(wait)?;
-                }
-                None if tactics.may_have_committed => {
-                    return Err(
-                        error.help("the reply to the commit was lost, so the rows may be there; running again is safe")
-                    );
                 }
                 None => return Err(error),
             }
@@ -186,4 +188,11 @@ impl<'a> Load<'a> {
         store.record(&mut *database, &self.id, self.clock.now, report)?;
         database.commit()
     }
+}
+
+/// The error of a run that ended without learning whether its commit took effect.
+fn in_doubt(error: &Error) -> Error {
+    let cause = if error.kind() == ErrorKind::Cancelled { "cancelled" } else { error.message() };
+    Error::new(error.kind(), cause)
+        .help("the commit was not confirmed, so the rows may be there; running again is safe")
 }
