@@ -22,6 +22,9 @@ use crate::{Error, Result};
 /// A row group ends at this size in memory.
 const GROUP_BYTES: usize = 32 << 20;
 
+/// What a draft's name starts with, for the moment that it has one.
+const DRAFT: &str = ".accrue-draft-";
+
 /// The next contents of a file.
 pub struct Draft<'a> {
     path: &'a Path,
@@ -59,7 +62,9 @@ impl<'a> Draft<'a> {
         if format == Format::Parquet {
             draft.columns = given.iter().map(|given| parquet_column(given, settings.allow_rounding)).collect();
             let schema = Arc::new(Schema::new(draft.columns.iter().map(parquet_field).collect::<Vec<_>>()));
-            let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+            // A dictionary takes 72 KB before its first value.
+            let properties = WriterProperties::builder().set_dictionary_enabled(given.len() <= 1000);
+            let properties = properties.set_compression(Compression::SNAPPY).build();
             let writer = ArrowWriter::try_new(handle, schema.clone(), Some(properties));
             draft.writer = Writer::Parquet(Box::new(writer.map_err(|error| unwritable(path, error))?), schema);
             return Ok(draft);
@@ -127,8 +132,10 @@ impl<'a> Draft<'a> {
         let mut publish = || -> io::Result<()> {
             let folder = path.parent().unwrap_or(Path::new("."));
             std::fs::create_dir_all(folder)?;
-            let mut named =
-                tempfile::Builder::new().prefix(".accrue").make_in(folder, |path| File::create_new(path))?;
+            sweep(folder);
+            let mut named = tempfile::Builder::new().prefix(DRAFT).make_in(folder, |path| File::create_new(path))?;
+            // Where a file system has no locks, `sweep` gets none either.
+            let _ = named.as_file().lock();
             if let Ok(old) = path.metadata() {
                 named.as_file().set_permissions(old.permissions())?;
             }
@@ -138,6 +145,17 @@ impl<'a> Draft<'a> {
             named.persist(&path).map(drop).map_err(|error| error.error)
         };
         publish().map_err(|error| unwritable(self.path, error))
+    }
+}
+
+/// Removes the drafts that killed runs have left. A run locks its draft before it writes to it.
+fn sweep(folder: &Path) {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    for draft in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT)) {
+        let is_left = |file: File| file.metadata().is_ok_and(|about| about.len() > 0) && file.try_lock().is_ok();
+        if File::open(draft.path()).is_ok_and(is_left) {
+            let _ = std::fs::remove_file(draft.path());
+        }
     }
 }
 
