@@ -34,6 +34,13 @@ pub struct TableName {
 impl TableName {
     /// Reads `table` or `schema.table`, where each part may be in quotes, backticks or brackets.
     pub fn parse(typed: &str) -> Self {
+        let mut parts = Self::parts(typed);
+        let name = parts.pop().expect("there is always a part");
+        Self { schema: (!parts.is_empty()).then(|| parts.join(".")), name }
+    }
+
+    /// What stands between the dots of a name, without its quotes.
+    pub fn parts(typed: &str) -> Vec<String> {
         let mut parts = vec![String::new()];
         let mut chars = typed.trim().chars().peekable();
         let mut closer = None;
@@ -47,8 +54,7 @@ impl TableName {
                 _ => part.push(c),
             }
         }
-        let name = parts.pop().expect("there is always a part");
-        Self { schema: (!parts.is_empty()).then(|| parts.join(".")), name }
+        parts
     }
 
     /// Another table in the same schema.

@@ -3,6 +3,7 @@
 use crate::world::World;
 
 cases![
+    a_target_has_no_third_part,
     every_problem_is_reported_at_once,
     a_job_is_refused_before_anything_is_read,
     files_open_as_windows_saves_them,
@@ -102,4 +103,10 @@ fn passwords_stay_out_of_errors(w: &World) {
         let outcome = w.accrue("check");
         assert!(!format!("{:?}", outcome.exits(2)).contains("hunter2"), "{outcome:?}");
     }
+}
+
+fn a_target_has_no_third_part(w: &World) {
+    w.source.run("create table t (id int primary key)");
+    w.load("--table t --into [dw].dbo.t").fails(2, &["schema.table", "name the database in the connection"]);
+    w.load("--table t --into '\"a.b.c\"'").gives("table_destination=a.b.c");
 }

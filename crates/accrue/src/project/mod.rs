@@ -135,8 +135,13 @@ impl Project {
         let mut problems: Vec<Problem> = Vec::new();
         let settings = Settings::read(given, &mut problems);
         let mut connect = |setting: &str, text: &Option<settings::Secret>| {
-            let missing =
-                || problem!(setting, "set {setting} to a URL, a path or a name in [connections]", setting = setting);
+            let missing = || {
+                problem!(
+                    setting,
+                    "{setting} is not set; give a URL, a path or a name in [connections]",
+                    setting = setting
+                )
+            };
             let connection =
                 text.as_ref().ok_or_else(missing).and_then(|text| self.connect(&text.0, setting, name.is_some()));
             connection.map_err(|problem| problems.push(problem)).ok()

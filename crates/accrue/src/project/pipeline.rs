@@ -108,6 +108,12 @@ impl Pipeline {
             }
             _ => {}
         }
+        if settings.into.as_deref().is_some_and(|into| TableName::parts(into).len() > 2) {
+            problems.push(problem!(
+                "into",
+                "into is a table or schema.table; name the database in the connection, and quote a name that holds a dot"
+            ));
+        }
         let options = files::Options::read(settings, problems);
         if let Some(path) = self.to.path().filter(|_| self.to.is_flat()) {
             self.check_export(path, &options, problems);
