@@ -12,6 +12,11 @@ const TRANSIENT: [u32; 13] = [1205, 3961, 596, 6005, 4221, 10928, 10929, 40143, 
 /// From this severity on, the server closes the connection.
 const FATAL: i32 = 20;
 
+/// The TLS library tells a lost connection from a refused certificate only in words.
+fn is_cut(reason: &str) -> bool {
+    ["unexpected eof", "connection reset", "broken pipe"].iter().any(|words| reason.to_lowercase().contains(words))
+}
+
 impl From<Tds> for Error {
     fn from(error: Tds) -> Self {
         match &error {
@@ -25,6 +30,9 @@ impl From<Tds> for Error {
                 details.fold(Self::new(kind, &first.message), |error, next| error.note("detail", &next.message))
             }
             Tds::OperationCancelledError(_) => Self::cancelled(),
+            Tds::TlsError(source) | Tds::TlsHandshakeError { source, .. } if is_cut(&source.to_string()) => {
+                Self::new(ErrorKind::Transient, format!("the connection closed while TLS was set up: {source}"))
+            }
             Tds::TlsError(source) | Tds::TlsHandshakeError { source, .. } => {
                 Self::failed(format!("TLS failed: {source}")).help(
                     "if the server made its own certificate, name a copy of it in ServerCertificate, \
