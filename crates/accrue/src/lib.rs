@@ -65,6 +65,8 @@ mod error;
 mod expr;
 mod extract;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod inspect;
 mod layout;
 mod load;

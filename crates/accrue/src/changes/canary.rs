@@ -12,6 +12,9 @@ use crate::{Result, Row};
 /// The hash of the live row whose key has this text, if there is one.
 fn hash(database: &mut dyn Database, layout: &Layout, key: &[String]) -> Result<Option<String>> {
     let columns = layout.columns(&layout.key);
+    if key.len() != columns.len() {
+        return Ok(None);
+    }
     let bytes: Vec<Vec<u8>> =
         key.iter().map(|text| hex::decode(text.trim_start_matches("\\x")).unwrap_or_default()).collect();
     let value = |n: usize| if columns[n].ty == Type::Bytes { Value::Bytes(&bytes[n]) } else { Value::Text(&key[n]) };

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::Url;
+use super::url::{Url, is_variable};
 
 /// A keyword without its case, spaces and underscores. The main ones' synonyms become one word.
 pub fn normalised(keyword: &str) -> String {
@@ -56,10 +56,12 @@ fn value(text: &str) -> (Option<String>, usize) {
 
 /// The host that JDBC puts first, and the pairs, if `text` is a connection string.
 fn split(text: &str) -> Option<(&str, Vec<Pair<'_>>)> {
-    let (first, _) = text.split_once(';').unwrap_or((text, ""));
+    let (first, rest) = text.split_once(';').unwrap_or((text, ""));
+    // In `sqlserver://ana:12;ab@db`, the semicolon is in a password.
+    let ends_account = rest.split('=').next()?.contains('@');
     let host = first.trim_start_matches("jdbc:").strip_prefix("sqlserver://").filter(|host| {
         let has_port = host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
-        first != text && has_port && !host.contains(['@', '/'])
+        first != text && has_port && !ends_account && !host.contains(['@', '/'])
     });
     if host.is_none() && first.split('=').next()?.contains([':', '/', '\\']) {
         return None;
@@ -107,10 +109,11 @@ pub fn parse(text: &str) -> Option<Result<Url, &'static str>> {
 pub fn without_password(text: &str, placeholder: &str) -> Option<String> {
     let (pairs, mut hidden) = (split(text)?.1, text.to_owned());
     for (n, pair) in pairs.iter().enumerate().rev() {
-        if normalised(pair.keyword) == "password" && !text[pair.span.clone()].starts_with("${") {
-            // What follows with no keyword of its own is the rest of a password that needed quotes.
-            let rest = pairs[n + 1..].iter().take_while(|next| next.value.is_none() && next.span.is_empty()).last();
-            hidden.replace_range(pair.span.start..rest.unwrap_or(pair).span.end, placeholder);
+        // What follows with no keyword of its own is the rest of a password that needed quotes.
+        let rest = pairs[n + 1..].iter().take_while(|next| next.value.is_none() && next.span.is_empty()).last();
+        let whole = pair.span.start..rest.unwrap_or(pair).span.end;
+        if normalised(pair.keyword) == "password" && !is_variable(&text[whole.clone()]) {
+            hidden.replace_range(whole, placeholder);
         }
     }
     Some(hidden)

@@ -37,6 +37,12 @@ fn split(text: &str) -> (&str, &str, &str) {
     (account, rest, parameters)
 }
 
+/// Whether a password is just `${NAME}`, and so no secret.
+pub(super) fn is_variable(password: &str) -> bool {
+    let name = password.trim_end().strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+}
+
 /// A connection as it is written, with `placeholder` where it spells out a password.
 pub fn without_password(text: &str, placeholder: &str) -> String {
     if let Some(hidden) = keywords::without_password(text, placeholder) {
@@ -45,11 +51,12 @@ pub fn without_password(text: &str, placeholder: &str) -> String {
     let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
     let (account, place, parameters) = split(rest);
     let hide = |pair: &str, separator: char| match pair.split_once(separator) {
-        Some((name, secret)) if !secret.starts_with("${") => format!("{name}{separator}{placeholder}"),
+        Some((name, secret)) if !is_variable(secret) => format!("{name}{separator}{placeholder}"),
         _ => pair.to_owned(),
     };
     let account = if account.is_empty() { String::new() } else { hide(account, ':') + "@" };
-    let is_secret = |name: &str| ["password", "odbcconnect"].contains(&keywords::normalised(name).as_str());
+    let is_secret =
+        |name: &str| ["password", "odbcconnect", "accesstoken"].contains(&keywords::normalised(name).as_str());
     let parameter =
         |pair: &str| if pair.split('=').next().is_some_and(is_secret) { hide(pair, '=') } else { pair.to_owned() };
     let question = if parameters.is_empty() { "" } else { "?" };

@@ -39,7 +39,7 @@ impl Environment {
 
     /// Takes values as they are written, so that `HOST\SQLEXPRESS` and spaces need no quotes, and
     /// passes over lines that assign nothing, such as headings.
-    fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         let assignment = |line: &str| {
             let (name, value) = line.split_once('=')?;
             let (name, value) = (name.trim().trim_start_matches("export ").trim(), value.trim());

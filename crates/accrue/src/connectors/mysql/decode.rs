@@ -43,7 +43,12 @@ pub fn push(row: &Row, columns: &[Column], rows: &mut BatchBuilder) -> bool {
                 }
             }
             Sent::Time(is_negative, days, hours, minutes, seconds, micros) => {
-                let nanos = since_midnight(days * 24 + u32::from(hours), minutes, seconds, micros) * 1000;
+                let micros =
+                    since_midnight(i64::from(days.min(1 << 20)) * 24 + i64::from(hours), minutes, seconds, micros);
+                let Some(nanos) = micros.checked_mul(1000) else {
+                    rows.fault(n, None, Misfit::OutOfRange);
+                    continue;
+                };
                 rows.convert(n, Value::Time(if is_negative { -nanos } else { nanos }));
             }
         }
@@ -51,8 +56,8 @@ pub fn push(row: &Row, columns: &[Column], rows: &mut BatchBuilder) -> bool {
     rows.end_row(size)
 }
 
-fn since_midnight(hours: u32, minutes: u8, seconds: u8, micros: u32) -> i64 {
-    ((i64::from(hours) * 60 + i64::from(minutes)) * 60 + i64::from(seconds)) * 1_000_000 + i64::from(micros)
+fn since_midnight(hours: i64, minutes: u8, seconds: u8, micros: u32) -> i64 {
+    ((hours * 60 + i64::from(minutes)) * 60 + i64::from(seconds)) * 1_000_000 + i64::from(micros)
 }
 
 /// A short decimal that has exactly the scale of `ty`, as a column's values do.

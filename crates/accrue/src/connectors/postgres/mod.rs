@@ -5,6 +5,8 @@ mod config;
 mod decode;
 mod dialect;
 mod encode;
+#[cfg(test)]
+mod fuzz;
 mod marks;
 mod tls;
 pub(super) mod types;

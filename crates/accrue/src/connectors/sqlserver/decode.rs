@@ -122,7 +122,7 @@ impl RowWriter for Decoder {
     }
 
     fn write_datetime(&mut self, column: usize, value: SqlDateTime) {
-        let at = moment(value.days - DAYS_FROM_1900, displayed(value.time.into()) as i64);
+        let at = moment(value.days.saturating_sub(DAYS_FROM_1900), displayed(value.time.into()) as i64);
         self.rows.convert(column, Value::Timestamp(at));
     }
 

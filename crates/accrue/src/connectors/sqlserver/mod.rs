@@ -8,6 +8,8 @@ mod definitions;
 mod dialect;
 mod encode;
 mod errors;
+#[cfg(test)]
+mod fuzz;
 mod limits;
 mod marks;
 mod nesting;
