@@ -33,3 +33,8 @@ server_folder() {
   [ "$(id -u)" != 0 ] || chown nobody "$scratch/$1"
   echo "$scratch/$1"
 }
+
+# Writes a script that crashes a server and starts it again. Takes its name, and the other variables that this needs.
+offer_restart() {
+  { declare -p "$@" && declare -f && echo "stop_$1; start_$1"; } >"$scratch/restart-$1"
+}

@@ -1,10 +1,28 @@
 # shellcheck shell=bash
 # MariaDB, with TLS. Sets ACCRUE_TEST_MYSQL.
 
+start_mariadb() {
+  # The zone is not UTC, so that a test fails if a value depends on it.
+  # Only a table in a file of its own feels a full disk.
+  unprivileged mariadbd --no-defaults --datadir="$mariadb/data" --bind-address=127.0.0.1 --port="$port" \
+    --socket="$mariadb/socket" --pid-file="$mariadb/pid" --log-error="$mariadb/log" --tmpdir="$mariadb" \
+    --ssl-cert="$mariadb/server.crt" --ssl-key="$mariadb/server.key" --default-time-zone=-05:00 --skip-name-resolve \
+    --innodb-log-file-size=32M --innodb-flush-log-at-trx-commit=2 --innodb-file-per-table=0 --debug-no-sync \
+    ${ACCRUE_TEST_DISK:+--innodb-file-per-table=1} \
+    >/dev/null 2>&1 &
+  until mariadb-admin --no-defaults --socket="$mariadb/socket" --user=root ping >/dev/null 2>&1; do
+    kill -0 $! || { cat "$mariadb/log" >&2 && exit 1; }
+    sleep 0.1
+  done
+  # A crash on a full disk can leave the file of a table that was never made, and that keeps its name taken.
+  for file in "$mariadb"/data/accrue_*/*.ibd; do [ -e "${file%.ibd}.frm" ] || rm -f "$file"; done
+}
+
 stop_mariadb() {
   local process
   process=$(cat "$mariadb/pid")
   kill -9 "$process"
+  while kill -0 "$process" 2>/dev/null; do sleep 0.02; done
 }
 
 if [ -z "${ACCRUE_TEST_MYSQL+set}" ]; then
@@ -17,17 +35,9 @@ if [ -z "${ACCRUE_TEST_MYSQL+set}" ]; then
     --skip-test-db --innodb-log-file-size=32M >/dev/null
   unprivileged openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost \
     -addext basicConstraints=CA:false -keyout "$mariadb/server.key" -out "$mariadb/server.crt" 2>/dev/null
-  # The zone is not UTC, so that a test fails if a value depends on it.
-  unprivileged mariadbd --no-defaults --datadir="$mariadb/data" --bind-address=127.0.0.1 --port="$port" \
-    --socket="$mariadb/socket" --pid-file="$mariadb/pid" --log-error="$mariadb/log" --skip-name-resolve \
-    --ssl-cert="$mariadb/server.crt" --ssl-key="$mariadb/server.key" --default-time-zone=-05:00 \
-    --innodb-log-file-size=32M --innodb-flush-log-at-trx-commit=0 --innodb-file-per-table=0 --debug-no-sync \
-    >/dev/null 2>&1 &
   stops+=(stop_mariadb)
-  until mariadb-admin --no-defaults --socket="$mariadb/socket" --user=root ping >/dev/null 2>&1; do
-    kill -0 $! || { cat "$mariadb/log" >&2 && exit 1; }
-    sleep 0.1
-  done
+  start_mariadb
+  offer_restart mariadb port PATH
   export ACCRUE_TEST_MYSQL="mysql://root@127.0.0.1:$port"
   export ACCRUE_TEST_MYSQL_CERT="$mariadb/server.crt"
 fi

@@ -5,6 +5,11 @@ find_postgres() {
   { find /usr/lib/postgresql /opt/homebrew/opt/postgresql*/ /usr/local/opt/postgresql*/ -name pg_ctl 2>/dev/null || true; } | sort -V | tail -n 1
 }
 
+start_postgres() {
+  unprivileged "$pg_ctl" -s -D "$postgres/data" -l "$postgres/log" start \
+    -o "-p $port -k '' -h 127.0.0.1 -c ssl=on -c fsync=off -c full_page_writes=off -c max_prepared_transactions=4"
+}
+
 stop_postgres() { unprivileged "$pg_ctl" -s -D "$postgres/data" -m immediate stop; }
 
 if [ -z "${ACCRUE_TEST_POSTGRES+set}" ]; then
@@ -23,8 +28,8 @@ if [ -z "${ACCRUE_TEST_POSTGRES+set}" ]; then
   printf '%s\n' 'hostssl all guarded 127.0.0.1/32 scram-sha-256' 'host all guarded 127.0.0.1/32 reject' \
     'host all all 127.0.0.1/32 trust' >"$postgres/data/pg_hba.conf"
   stops+=(stop_postgres)
-  unprivileged "$pg_ctl" -s -D "$postgres/data" -l "$postgres/log" start \
-    -o "-p $port -k '' -h 127.0.0.1 -c ssl=on -c fsync=off -c full_page_writes=off -c max_prepared_transactions=4"
+  start_postgres
+  offer_restart postgres pg_ctl port
   export ACCRUE_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port"
   export ACCRUE_TEST_POSTGRES_CERT="$postgres/data/server.crt"
 fi

@@ -10,12 +10,14 @@ macro_rules! cases {
     };
 }
 
+mod campaign;
 mod commands;
 mod conformance;
 mod duckdb;
 mod engines;
 mod expressions;
 mod files;
+mod manual;
 mod mysql;
 mod northwind;
 mod postgres;
@@ -81,5 +83,12 @@ fn main() -> std::process::ExitCode {
     }
     all.extend(serve::ALL.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
     all.extend(ENGINES.iter().flat_map(|engine| trials(serve::targets::CASES, &SQLITE, engine)));
+    for engine in ENGINES {
+        let other = if engine.name == POSTGRES.name { &MYSQL } else { &POSTGRES };
+        all.extend([*engine, other].into_iter().flat_map(|from| trials(campaign::CASES, from, engine)));
+    }
+    all.extend([&POSTGRES, &SQLITE].into_iter().flat_map(|from| trials(campaign::exports::CASES, from, &DUCKDB)));
+    all.extend(trials(campaign::findings::CASES, &MYSQL, &POSTGRES));
+    all.extend(trials(manual::CASES, &POSTGRES, &POSTGRES));
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -5,7 +5,7 @@ mod failures;
 mod history;
 mod keys;
 mod loading;
-mod model;
+pub mod model;
 mod modes;
 mod partitions;
 mod schema;

@@ -12,16 +12,16 @@ use crate::world::{Outcome, World};
 cases![insert, upsert, replace, append, history];
 
 /// `ACCRUE_TEST_SEED` tries other histories.
-fn seed() -> u64 {
+pub fn seed() -> u64 {
     std::env::var("ACCRUE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
 }
 
 const ROUNDS: usize = 9;
 
-type Row = (u32, u32);
+pub type Row = (u32, u32);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+pub enum Rule {
     Insert,
     Upsert,
     Mirror,
@@ -30,17 +30,18 @@ enum Rule {
 }
 
 /// One pipeline, and what its table should hold.
-struct Lane {
-    flags: String,
-    table: String,
-    rule: Rule,
-    rows: Vec<Row>,
+#[derive(Clone)]
+pub struct Lane {
+    pub flags: String,
+    pub table: String,
+    pub rule: Rule,
+    pub rows: Vec<Row>,
     /// In `history`, the versions that have ended.
-    ended: usize,
+    pub ended: usize,
 }
 
 impl Lane {
-    fn follow(&mut self, source: &BTreeMap<u32, u32>) {
+    pub fn follow(&mut self, source: &BTreeMap<u32, u32>) {
         let source: Vec<Row> = source.clone().into_iter().collect();
         let has_key = |rows: &[Row], row: &Row| rows.iter().any(|other| other.0 == row.0);
         let before = self.rows.len();
@@ -57,7 +58,7 @@ impl Lane {
         self.rows.sort_unstable();
     }
 
-    fn check(&self, w: &World, context: &str) {
+    pub fn check(&self, w: &World, context: &str) {
         let live = match self.rule {
             Rule::History => "valid_to is null",
             _ if self.flags.contains("flag") => "deleted_at is null",

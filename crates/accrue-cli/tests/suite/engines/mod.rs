@@ -83,6 +83,11 @@ impl Database {
         (self.engine.connect)(&self.url)
     }
 
+    /// Has the next statement sign in again, as it must after a restart of the server.
+    pub fn hang_up(&self) {
+        self.session.take();
+    }
+
     pub fn fill_words(&self, sql: &str) -> String {
         let fill = |sql: String, (word, meaning): &(&str, &str)| sql.replace(&format!("{{{word}}}"), meaning);
         self.engine.words.iter().fold(sql.to_owned(), fill)
@@ -126,7 +131,7 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        self.session.take();
+        self.hang_up();
         (self.engine.destroy)(&self.name);
     }
 }

@@ -14,7 +14,7 @@ cases![
 ];
 
 /// Writes a workbook. A cell is text, `=` and a number with an optional `:style`, or an error.
-fn workbook(world: &World, is_1904: bool, sheets: &[(&str, &[&[&str]])]) {
+pub fn workbook(world: &World, is_1904: bool, sheets: &[(&str, &[&[&str]])]) {
     let mut zip = zip::ZipWriter::new(std::fs::File::create(world.path("a.xlsx")).unwrap());
     let mut add = |name: &str, xml: String| {
         let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);

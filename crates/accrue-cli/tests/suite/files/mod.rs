@@ -1,7 +1,7 @@
 //! Files as sources and as targets, and batches in memory.
 
 mod csv;
-mod formats;
+pub mod formats;
 mod frames;
 mod modes;
 mod targets;
