@@ -13,6 +13,7 @@ macro_rules! cases {
 mod campaign;
 mod commands;
 mod conformance;
+mod constraints;
 mod duckdb;
 mod engines;
 mod expressions;
@@ -84,6 +85,7 @@ fn main() -> std::process::ExitCode {
     all.extend(serve::ALL.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
     all.extend(ENGINES.iter().flat_map(|engine| trials(serve::targets::CASES, &SQLITE, engine)));
     for engine in ENGINES {
+        all.extend(trials(constraints::CASES, &SQLITE, engine));
         let other = if engine.name == POSTGRES.name { &MYSQL } else { &POSTGRES };
         all.extend([*engine, other].into_iter().flat_map(|from| trials(campaign::CASES, from, engine)));
     }

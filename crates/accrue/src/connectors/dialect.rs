@@ -264,6 +264,12 @@ pub trait Dialect: Sync {
     /// Makes a table and marks it as [`MADE`].
     fn create_table(&self, table: &NewTable<'_>) -> Creation;
 
+    /// A query for a table's checks and foreign keys, in order of its first column, which is a name. Then comes SQL
+    /// that holds `check (…)`; or else NULL, a column, and the schema, table and column that it points at.
+    fn constraints(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
     fn add_column(&self, table: &TableName, column: &Column) -> String {
         format!("alter table {} add {}", self.table(table), self.definition(column))
     }

@@ -27,6 +27,8 @@ pub enum Found {
     Refused(usize, String),
     /// This lookup has no match.
     Unmatched(usize),
+    /// A constraint of the target refuses these fields, for this reason.
+    Broken(Vec<usize>, String),
 }
 
 /// One row of a batch of mapped rows.
@@ -106,6 +108,7 @@ impl BadRow {
         let (values, mut keys) = (rows.columns(), RowHasher::new(rows, layout.key.iter().copied()));
         let key_names = crate::connectors::list(layout.columns(&layout.key), |column| column.name.clone());
         let read = |row: usize| {
+            let names;
             let [.., place, fault] = &values[..] else { return None };
             let (fault, at) =
                 (fault.get(row).to_string(), At { layout, values: &values, row, faults: &[], place: place.get(row) });
@@ -137,6 +140,10 @@ impl BadRow {
                         Some(Value::Text(&text).shown()),
                         "fix the value in the source",
                     )
+                }
+                Found::Broken(fields, reason) => {
+                    names = crate::connectors::list(layout.columns(&fields), |column| column.name.clone());
+                    (&names, format!("{reason} for {}", at.listed(&fields)), None, "fix the value in the source")
                 }
                 Found::Unmatched(lookup) => {
                     let lookup = &layout.lookups[lookup];

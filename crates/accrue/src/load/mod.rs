@@ -3,6 +3,7 @@
 mod apply;
 mod attempt;
 mod bad_rows;
+mod constraints;
 mod export;
 mod failpoint;
 mod lookups;
@@ -12,6 +13,7 @@ mod steps;
 mod transfer;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use self::attempt::{Attempt, Tactics};
@@ -22,7 +24,7 @@ use crate::expr::Clock;
 use crate::layout::find_target;
 use crate::source::{FlatSource, Source, SqlSource};
 use crate::state::Store;
-use crate::{Action, Control, Error, ErrorKind, Options, Pipeline, Problem, Project, Report, Result, Status};
+use crate::{Action, Control, Error, ErrorKind, OnBadRow, Options, Pipeline, Problem, Project, Report, Result, Status};
 
 /// The waits before each further try after a lost connection or a deadlock.
 const BACK_OFF: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
@@ -39,6 +41,8 @@ pub struct Load<'a> {
     id: String,
     clock: Clock,
     started: Instant,
+    /// Whether staged rows are tried against the target's constraints.
+    tries_constraints: AtomicBool,
 }
 
 impl<'a> Load<'a> {
@@ -58,6 +62,8 @@ impl<'a> Load<'a> {
             id: uuid::Uuid::new_v4().to_string(),
             clock: Clock { now: options.now.unwrap_or_else(jiff::Timestamp::now), zone: pipeline.zone.clone() },
             started: Instant::now(),
+            tries_constraints: (pipeline.settings.on_bad_row == OnBadRow::Reject && options.action != Action::Run)
+                .into(),
         }
     }
 
@@ -119,7 +125,7 @@ impl<'a> Load<'a> {
             if error.kind() != ErrorKind::Transient {
                 // A commit that the target refuses is in no doubt.
                 tactics.may_have_committed &= was_in_doubt;
-                if tactics.give_up_shortcut(&error) {
+                if tactics.give_up_shortcut(&error) || self.suspects_constraints(&error) {
                     continue;
                 }
                 return Err(error);
@@ -132,6 +138,19 @@ impl<'a> Load<'a> {
                 None => return Err(error),
             }
         }
+    }
+
+    /// Whether a failure may come from rows that could be set aside. If so, the next attempt looks for them.
+    fn suspects_constraints(&self, error: &Error) -> bool {
+        let has_any = || -> Result<bool> {
+            let mut database = self.pool.take(&self.pipeline.to, Access::Target)?;
+            let found = find_target(&mut *database, &self.pipeline.target())?;
+            Ok(found.exists && !constraints::read(&mut *database, &found.name)?.is_empty())
+        };
+        self.pipeline.settings.on_bad_row == OnBadRow::Reject
+            && matches!(error.kind(), ErrorKind::Failed | ErrorKind::BadRow | ErrorKind::Conflict)
+            && !self.tries_constraints.swap(true, Ordering::Relaxed)
+            && has_any().unwrap_or(false)
     }
 
     fn placed(&self, error: Error) -> Error {

@@ -185,6 +185,19 @@ impl Dialect for Sql {
         vec![format!("alter table {} alter {name} type {}{using}", self.table(table), to.native)]
     }
 
+    fn constraints(&self, table: &TableName) -> Option<String> {
+        let schema = self.text(table.schema.as_deref().unwrap_or("main"));
+        let from = format!(
+            "from duckdb_constraints() where database_name = current_database() and schema_name = {schema} and table_name = {}",
+            self.text(&table.name)
+        );
+        Some(format!(
+            "select constraint_index::varchar, constraint_text, null, null, null, null {from} and constraint_type = 'CHECK'
+            union all select constraint_index::varchar, null, unnest(constraint_column_names), schema_name, referenced_table,
+                unnest(referenced_column_names) {from} and constraint_type = 'FOREIGN KEY' order by 1"
+        ))
+    }
+
     fn stage(&self) -> &'static str {
         "temp.main._accrue_stage"
     }

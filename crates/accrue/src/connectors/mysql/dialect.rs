@@ -241,6 +241,20 @@ impl Dialect for Sql {
         vec![format!("alter table {} modify {}", self.table(table), self.definition(&Column { fill, ..to.clone() }))]
     }
 
+    fn constraints(&self, table: &TableName) -> Option<String> {
+        let is_it = format!("constraint_schema = database() and table_name = {}", self.text(&table.name));
+        // MySQL's catalog escapes a check's strings, so that they cannot be run.
+        let checks = format!(
+            "union all select constraint_name, concat('check (', check_clause, ')'), null, null, null, null
+            from information_schema.check_constraints where {is_it}"
+        );
+        Some(format!(
+            "select constraint_name, null, column_name, null, referenced_table_name, referenced_column_name
+            from information_schema.key_column_usage where {is_it} and referenced_table_schema = database() {} order by 1",
+            if *self == Self::MariaDb { &checks } else { "" }
+        ))
+    }
+
     fn stage(&self) -> &'static str {
         STAGE
     }

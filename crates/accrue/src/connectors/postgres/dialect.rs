@@ -173,6 +173,18 @@ impl Dialect for Sql {
         vec![format!("alter table {} alter {name} type {}{using}", self.table(table), to.native)]
     }
 
+    fn constraints(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "select conname, case when contype = 'c' then pg_get_constraintdef(c.oid) end, a.attname, nspname, relname, p.attname
+            from pg_constraint c left join unnest(conkey, confkey) as k(own, theirs) on contype = 'f'
+            left join pg_attribute a on (a.attrelid, a.attnum) = (conrelid, own)
+            left join pg_attribute p on (p.attrelid, p.attnum) = (confrelid, theirs)
+            left join pg_class r on r.oid = confrelid left join pg_namespace n on n.oid = relnamespace
+            where conrelid = {}::regclass and contype in ('c', 'f') and conparentid = 0 order by 1",
+            self.text(&self.table(table))
+        ))
+    }
+
     fn stage(&self) -> &'static str {
         "pg_temp._accrue_stage"
     }

@@ -216,6 +216,16 @@ impl Dialect for Sql {
         )]
     }
 
+    fn constraints(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "select -1, sql, null, null, null, null from sqlite_schema where type = 'table' and name = {0}
+            union all select id, null, \"from\", null, \"table\",
+                coalesce(\"to\", (select name from pragma_table_info(f.\"table\", 'main') where pk = f.seq + 1))
+            from pragma_foreign_key_list({0}, 'main') as f order by 1",
+            self.text(&table.name)
+        ))
+    }
+
     fn stage(&self) -> &'static str {
         "temp._accrue_stage"
     }

@@ -290,6 +290,19 @@ impl Dialect for Sql {
         definitions::widen(self, table, from, to)
     }
 
+    fn constraints(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "select name, concat('check (', definition, ')'), null, null, null, null
+            from sys.check_constraints where parent_object_id = object_id({0}) and is_disabled = 0
+            union all select f.name, null, a.name, object_schema_name(p.object_id), object_name(p.object_id), p.name
+            from sys.foreign_keys f join sys.foreign_key_columns k on k.constraint_object_id = f.object_id
+            join sys.columns a on a.object_id = k.parent_object_id and a.column_id = k.parent_column_id
+            join sys.columns p on p.object_id = k.referenced_object_id and p.column_id = k.referenced_column_id
+            where f.parent_object_id = object_id({0}) and f.is_disabled = 0 order by 1",
+            self.text(&self.table(table))
+        ))
+    }
+
     fn stage(&self) -> &'static str {
         "#_accrue_stage"
     }

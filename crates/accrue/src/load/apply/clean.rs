@@ -1,12 +1,14 @@
 //! Readies the stage: one row for each key, and the bad rows set aside.
 
+use std::sync::atomic::Ordering;
+
 use super::Apply;
 use crate::changes::Changes;
 use crate::connectors::Database;
 use crate::load::bad_rows::{self, BadRow, Found};
-use crate::load::lookups;
 use crate::load::steps::{FAULT, ROW, SAMPLE};
 use crate::load::transfer::Moved;
+use crate::load::{constraints, lookups};
 use crate::types::Type;
 use crate::{Action, Change, Mode, OnBadRow, Result};
 
@@ -36,6 +38,9 @@ impl Apply<'_> {
             may_have_faults |= database
                 .execute(&steps.blame(&steps.found(&Found::Unmatched(n)), &lookups::is_unmatched(steps, lookup)))?
                 > 0;
+        }
+        if self.load.tries_constraints.load(Ordering::Relaxed) && layout.exists {
+            may_have_faults |= constraints::blame(database, steps)?;
         }
         if layout.mode == Mode::Insert && self.action != Action::Verify && (may_have_faults || moved.has_faults) {
             database.execute(&steps.forgive_loaded())?;
