@@ -14,7 +14,7 @@ const PATHS = {
   layers: "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3",
   play: "M4.5 2.8v10.4L13 8z",
   plus: "M8 3v10M3 8h10",
-  rename: "M8.5 5H1.5v6h7M13 5h1.5v6H13M10.75 2.5v11M9 2.5h3.5M9 13.5h3.5",
+  rename: "M2 2h5.5L14 8.5 8.5 14 2 7.5zM5.2 5.2v.1",
   success: `${RING}M5.3 8.2l1.9 1.9 3.5-4`,
   table: "M2 3h12v10H2zM2 6.5h12M6 6.5V13",
   theme: "M13.5 9.6A5.9 5.9 0 1 1 6.4 2.5a5 5 0 0 0 7.1 7.1z",
