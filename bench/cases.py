@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 # Select lists over `tpch`, which is TPC-H orders with a time of change.
 ORDERS = """o_custkey, o_orderstatus::varchar(1), o_totalprice, o_orderdate, o_orderpriority::varchar(15),
     o_clerk::varchar(15), o_shippriority, o_comment::varchar(79), updated_at"""
-KINDS = ["o_custkey + {n}", "o_totalprice + {n}", "o_orderdate + {n}", "left(o_comment, 3 + {n} % 20)"]
-WIDE = [f"({KINDS[n % 4].format(n=n)}){'::numeric(15,2)' * (n % 4 == 1)} as c{n}" for n in range(190)]
-SPARSE = [f"case when (o_custkey + {n}) % 20 = 0 then {KINDS[n % 4].format(n=n)} end as c{n}" for n in range(40)]
+KINDS = ["o_custkey + {n}", "(o_totalprice + {n})::numeric(15,2)", "o_orderdate + {n}", "left(o_comment, 3 + {n} % 20)"]
+WIDE = [f"{KINDS[n % 4].format(n=n)} as c{n}" for n in range(190)]
+SPARSE = [
+    f"(case when (o_custkey + {n}) % 20 = 0 then {KINDS[n % 4].format(n=n)} end){'::numeric(15,2)' * (n % 4 == 1)} c{n}"
+    for n in range(40)
+]
 DOCUMENT = "(select string_agg(md5(o_orderkey || '.' || n), ' ') from generate_series(1, 3000) n) as document"
 # name: accrue's expression, and the same in SQL
 MAPPINGS = {

@@ -18,6 +18,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from cases import CASES, MAPPINGS, Case
@@ -69,7 +70,8 @@ class Race:
         """Another kind of source is kept as a copy of PostgreSQL's, against which every target is checked."""
         if self.source != self.workload.url:
             places = ["--from", self.workload.url, "--to", self.source]
-            subprocess.run([ACCRUE, "load", "-q", *places, "--table", "orders", "--mode", "replace"], check=True)
+            flags = ["--mode", "replace"] + ["--allow-formulas"] * (self.case.source == "csv")
+            subprocess.run([ACCRUE, "load", "-q", *places, "--table", "orders", *flags], check=True)
 
     def reached(self, name: str) -> tuple[str, str]:
         """A contender's source and target, by way of their links."""
@@ -204,6 +206,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--without", nargs="+", choices=PEERS, default=[], help="peers to leave out")
     parser.add_argument("--rounds", type=int, default=1, help="of each step; the median is shown")
+    parser.add_argument("--rows", type=int, help="in place of each case's own number")
     args = parser.parse_args()
     without = args.without + ([] if "SLING" in os.environ else ["sling"])
     if "sling" not in without and [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -215,8 +218,9 @@ def main() -> None:
         psql(f"{server}/postgres", "create database src")
         for label in args.only:
             with contextlib.ExitStack() as stack:
-                peers = [peer for peer in CASES[label].peers if peer not in without]
-                life(label, Race(CASES[label], peers, server, stack), args.rounds)
+                case = replace(CASES[label], rows=args.rows or CASES[label].rows)
+                peers = [peer for peer in case.peers if peer not in without]
+                life(label, Race(case, peers, server, stack), args.rounds)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import contextlib
 import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -101,6 +102,7 @@ def slow_link(url: str) -> Iterator[str]:
 
 
 async def relay(listener: socket.socket, port: int | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     busy_until = {"up": 0.0, "down": 0.0}
 
     async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, way: str) -> None:

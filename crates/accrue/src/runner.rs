@@ -2,12 +2,15 @@
 
 use std::sync::mpsc;
 
-use crate::connectors::{Access, Pool};
+use crate::connectors::{Access, Database, Pool};
 use crate::layout::find_target;
 use crate::load::Load;
 use crate::problem::problem;
 use crate::project::graph;
 use crate::{Control, Error, ErrorKind, Event, Problem, Project, Report, Result, Status};
+
+/// Most of a run is spent waiting for servers, so this does not follow the number of cores.
+const JOBS: usize = 4;
 
 /// What to do with pipelines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -35,7 +38,7 @@ pub struct Options {
     pub until: Option<String>,
     /// The time for windows and versions, in place of the present.
     pub now: Option<jiff::Timestamp>,
-    /// How many pipelines may run at once. By default, one for each core up to four.
+    /// How many pipelines may run at once. By default four, and eight while they are small ones that wait for round trips.
     pub jobs: Option<std::num::NonZeroUsize>,
 }
 
@@ -130,9 +133,7 @@ impl Project {
 
         let needs = graph::needs(pipelines);
         let waits = project.with_foreign_keys(&chosen, needs.clone(), &pool);
-        let jobs = options
-            .jobs
-            .or(std::thread::available_parallelism().ok().map(|cores| cores.min(4.try_into().expect("4 is not 0"))));
+        let mut jobs = options.jobs.map_or(JOBS, usize::from);
         let whole = Options { since: None, until: None, ..options.clone() };
         let mut reports: Vec<Option<Report>> = vec![None; pipelines.len()];
         let (mut waiting, mut finished, mut running) = (chosen.clone(), Vec::new(), 0);
@@ -141,8 +142,7 @@ impl Project {
             while !waiting.is_empty() || running > 0 {
                 let is_ready =
                     |&own: &usize| waits[own].iter().all(|&other| reports[other].is_some() || !chosen.contains(&other));
-                if let Some(next) = waiting.iter().position(is_ready).filter(|_| running < jobs.map_or(1, usize::from))
-                {
+                if let Some(next) = waiting.iter().position(is_ready).filter(|_| running < jobs) {
                     let own = waiting.remove(next);
                     let load = Load::new(
                         &project,
@@ -171,6 +171,10 @@ impl Project {
                     running += 1;
                 } else if let Ok((own, report)) = receiver.recv() {
                     control.emit(Event::Finished(&report));
+                    if options.jobs.is_none() {
+                        let has_waited = report.counts.rows_extracted < 10_000 && report.seconds > 0.1;
+                        jobs = if has_waited && report.status == Status::Success { 2 * JOBS } else { JOBS };
+                    }
                     finished.push(report.clone());
                     (reports[own], running) = (Some(report), running - 1);
                 }
@@ -182,19 +186,21 @@ impl Project {
     /// Has each pipeline also wait for those that fill the tables which its target's foreign keys point at.
     fn with_foreign_keys(&self, chosen: &[usize], mut waits: Vec<Vec<usize>>, pool: &Pool) -> Vec<Vec<usize>> {
         let pipelines = self.pipelines();
-        let mut unreachable = Vec::new();
-        let mut inspect = |own: usize| {
-            let to = &pipelines[own].to;
-            let mut database = (!unreachable.contains(&to))
-                .then(|| pool.take(to, Access::Preview).inspect_err(|_| unreachable.push(to)))?
-                .ok()?;
-            let found = find_target(&mut *database, &pipelines[own].target()).ok()?;
+        let inspect = |own: usize, database: &mut dyn Database| {
+            let found = find_target(database, &pipelines[own].target()).ok()?;
             let parents = if found.exists { database.table(&found.name).ok()?.parents } else { Vec::new() };
-            pool.give(to, Access::Preview, database);
             Some((own, found.name, parents))
         };
-        // A target that cannot be inspected fails its own pipeline soon enough.
-        let targets: Vec<_> = chosen.iter().filter(|_| chosen.len() > 1).filter_map(|&own| inspect(own)).collect();
+        let (mut targets, mut left) = (Vec::new(), chosen.to_vec());
+        while let Some(to) = left.first().map(|&own| &pipelines[own].to).filter(|_| chosen.len() > 1) {
+            let here: Vec<usize> = left.extract_if(.., |own| pipelines[*own].to == *to).collect();
+            // A target that cannot be inspected fails its own pipelines soon enough.
+            let Ok(mut database) = pool.take(to, Access::Preview) else { continue };
+            let Ok(has_foreign_keys) = database.has_foreign_keys() else { continue };
+            if has_foreign_keys {
+                targets.extend(here.into_iter().filter_map(|own| inspect(own, &mut *database)));
+            }
+        }
         for (own, _, parents) in &targets {
             for (other, name, _) in targets
                 .iter()

@@ -92,25 +92,20 @@ fn fields(layout: &Layout, scan: &Scan<'_>) -> Vec<usize> {
     layout.key.iter().copied().chain(others).collect()
 }
 
-/// The source's own hash of all that the pipeline reads of a row.
-pub fn source_hash(source: &mut dyn Source, layout: &Layout) -> Option<String> {
-    let sql = source.sql()?;
-    Some(sql.dialect().row_hash(&sql.operands(&Mapper::of_all(layout).reads)))
-}
-
 /// Scans the source. Its picks hold the source columns from which the key is mapped.
 pub fn scan_source(source: &mut dyn Source, layout: &Layout, scan: Scan<'_>, progress: Progress<'_>) -> Result<Side> {
     let fields = fields(layout, &scan);
     let mapper = Mapper::new(layout, &fields);
     let position = |column: &usize| mapper.reads.iter().position(|read| read == column).unwrap_or(0);
     let locators: Vec<usize> = Mapper::new(layout, &layout.key).reads.iter().map(position).collect();
-    let mut extras: Vec<String> =
+    let extras: Vec<String> =
         scan.flag.zip(source.sql()).map(|(flag, sql)| sql.dialect().flag(flag)).into_iter().collect();
-    extras.extend(source_hash(source, layout).filter(|_| scan.hashes));
+    let all = Mapper::of_all(layout).reads;
+    let hashed = scan.hashes.then_some(&all[..]);
 
     let mut side = Side::new(&scan, Ledger::SIDES[0]);
     source.read(
-        Read { columns: &mapper.reads, filter: scan.filter, extras: &extras, ..Read::default() },
+        Read { columns: &mapper.reads, filter: scan.filter, extras: &extras, hashed, ..Read::default() },
         &mut |rows| {
             side.add(&scan, &mapper.map(&rows)?, layout.key.len(), fields.len(), &rows)?;
             let locators = rows.project(&locators);
@@ -143,13 +138,11 @@ impl TargetScan<'_> {
     pub fn add_to(&self, side: &mut Side, database: &mut dyn Database, filter: &str) -> Result<()> {
         let (layout, scan) = (self.layout, &self.scan);
         let (fields, integer) = (fields(layout, scan), layout.dialect.column("", Type::INT64));
-        let extras =
-            scan.flag.map(|flag| layout.dialect.flag(flag)).into_iter().chain(scan.hashes.then(|| layout.row_hash()));
         let mut operands = layout.operands("t", &fields);
-        operands.extend(extras.map(|sql| Operand { sql, column: &integer }));
+        operands.extend(scan.flag.map(|flag| Operand { sql: layout.dialect.flag(flag), column: &integer }));
         let key: Vec<usize> = (0..layout.key.len()).collect();
         let from = format!("{} as t where {} and {filter}", self.relation, layout.is_live());
-        database.select(&operands, &from, None, &mut |rows| {
+        let each = &mut |rows: Batch| {
             side.add(scan, &rows, key.len(), fields.len(), &rows)?;
             if self.keeps_keys {
                 let keys = rows.project(&key);
@@ -157,7 +150,12 @@ impl TargetScan<'_> {
                 side.picks.rows.push(keys)?;
             }
             self.progress.control.check()
-        })
+        };
+        if scan.hashes {
+            database.select_hashed(&operands, (operands.len(), &layout.hashed()), &from, each)
+        } else {
+            database.select(&operands, &from, None, each)
+        }
     }
 }
 

@@ -75,7 +75,7 @@ impl Witness {
     pub(super) fn rows(&self) -> u64 {
         match self {
             Self::Mark { rows, .. } => *rows,
-            Self::Hashes { entries } => *entries,
+            Self::Hashes { entries, .. } => *entries,
             Self::Digests(digests) => digests.values().map(|(rows, _)| rows).sum(),
         }
     }

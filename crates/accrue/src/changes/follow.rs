@@ -33,7 +33,8 @@ pub(super) fn periods(survey: &mut Survey<'_>, upstream: &str, changes: &mut Cha
         oldest.and_then(|oldest| every.period_of_value(Value::Text(&oldest), zone)).map(|day| day.to_string());
     let others: Vec<TableName> =
         survey.pipeline.reads().into_iter().filter(|read| !graph::is_same_table(read, &found.name)).collect();
-    let others = digest_of(database, &found.tables, &others)?;
+    let tables = database.tables()?;
+    let others = digest_of(database, &tables, &others)?;
     changes.followed = rewrites.runs.last().cloned().zip(others).map(|(run, others)| Followed { run, others });
     let own = match state {
         Some(_) if !survey.target_is_empty => {

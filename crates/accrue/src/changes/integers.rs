@@ -104,8 +104,13 @@ struct Difference {
     gone: Picks,
 }
 
-/// Whether keys alone matter, and they are one integer that has an index on both sides.
+/// Whether keys alone matter, and can be compared here.
 pub(super) fn applies(survey: &mut Survey<'_>) -> bool {
+    !survey.compares() && are_ordered(survey)
+}
+
+/// Whether the key is one integer that has an index on both sides.
+pub(super) fn are_ordered(survey: &mut Survey<'_>) -> bool {
     let layout = survey.layout;
     let [field] = layout.key[..] else { return false };
     let Field { given, column, .. } = &layout.fields[field];
@@ -114,7 +119,7 @@ pub(super) fn applies(survey: &mut Survey<'_>) -> bool {
     let may_be_null = layout.table.columns.iter().any(|own| own.name == column.name && own.nullable);
     let hides_nulls = given.nullable || may_be_null && survey.wants_gone();
     let is_indexed = layout.is_key_unique && (layout.is_key_indexed() || !layout.exists);
-    are_integers && is_indexed && !hides_nulls && !survey.compares() && survey.source.sql().is_some()
+    are_integers && is_indexed && !hides_nulls && survey.source.sql().is_some()
 }
 
 /// Finds the rows that the target lacks, and those that the source does. Returns false, having

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::census::{self, Outcome, Rules, Scan, Side, TargetScan};
 use super::cursor::Range;
 use super::periods::{Cut, Period, Periods};
+use super::seal::{Finding, Seal};
 use super::{
     COMPARE, Changes, FIRST_LOAD, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers,
     recheck,
@@ -39,16 +40,23 @@ struct Census {
     outcome: Outcome,
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    fn target_scan<'s>(&self, scan: Scan<'s>) -> TargetScan<'s>
+    where
+        'a: 's,
+    {
+        let (layout, relation, progress) = (self.layout, self.relation, self.progress);
+        TargetScan { layout, relation, scan, keeps_keys: self.wants_gone(), progress }
+    }
+
     fn scan_both(&mut self, source: Scan<'_>, target: Scan<'_>) -> Result<(Side, Side)> {
         let (layout, progress) = (self.layout, self.progress);
         progress.phase(Phase::Comparing, self.source.shape().estimate.filter(|_| source.filter.is_none()))?;
-        let target =
-            TargetScan { layout, relation: self.relation, scan: target, keeps_keys: self.wants_gone(), progress };
+        let target = self.target_scan(target);
         both(|| census::scan_source(self.source, layout, source, progress), || target.run(self.target))
     }
 
-    fn rules<'a>(&self, wanted: &'a KeySet) -> Rules<'a> {
+    fn rules<'w>(&self, wanted: &'w KeySet) -> Rules<'w> {
         let renews_repeats =
             matches!(self.layout.mode, Mode::Replace | Mode::Partition) && self.options.action != Action::Verify;
         Rules { wanted, missing: true, repeated: self.compares(), renews_repeats }
@@ -199,22 +207,25 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
         return Ok(());
     }
 
-    let mut target_rows = None;
-    if let ([Some(ours), Some(theirs)], Some(Witness::Mark { rows, .. })) =
-        (written, state.and_then(|state| state.target.as_ref()))
-        && !survey.has_rejects()
-    {
-        let (is_enough, counted) = by_marks(survey, [ours, theirs], *rows, changes)?;
-        target_rows = Some(counted);
+    let saved = [state.and_then(|state| state.source.as_ref()), state.and_then(|state| state.target.as_ref())];
+    let has_ledger = [0, 1].map(|side| hashes[side] && matches!(saved[side], Some(Witness::Hashes { .. })));
+    let seal = Seal::of(target_mark.as_ref(), hashes[1], saved[1]).filter(|_| !survey.has_rejects());
+    let (mut target_rows, mut scanned) = (None, None);
+    if let Some((ours, seal)) = written[0].zip(seal) {
+        let (is_enough, counted) = by_marks(survey, ours, seal, changes)?;
+        target_rows = counted;
         if is_enough {
             changes.strategy = source_mark.as_ref().map_or("", |mark| mark.name);
-            note_target(changes, counted);
+            return Ok(());
+        }
+    } else if let Some(seal) = seal.filter(|_| has_ledger[0] && !survey.wants_gone()) {
+        (scanned, target_rows) = by_ledger(survey, seal, changes)?;
+        if scanned.is_none() {
+            changes.strategy = "hashes";
             return Ok(());
         }
     }
 
-    let saved = [state.and_then(|state| state.source.as_ref()), state.and_then(|state| state.target.as_ref())];
-    let has_ledger = [0, 1].map(|side| hashes[side] && matches!(saved[side], Some(Witness::Hashes { .. })));
     let is_known = (0..2).all(|side| written[side].is_some() || has_ledger[side]);
     let content = survey.compares() && !is_known;
     if content && survey.is_inside {
@@ -234,7 +245,10 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
             hashes: hashes[side],
             content,
         };
-        let (mut source, mut target) = survey.scan_both(scan(0), scan(1))?;
+        let (mut source, mut target) = match scanned {
+            Some(source) => (source, survey.target_scan(scan(1)).run(survey.target)?),
+            None => survey.scan_both(scan(0), scan(1))?,
+        };
         let mut wanted = std::mem::take(&mut survey.rejected);
         for (side, ledger) in [&mut source.ledger, &mut target.ledger].into_iter().enumerate() {
             let Some(mut ledger) = ledger.take() else { continue };
@@ -262,30 +276,41 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     Ok(())
 }
 
-/// If nobody else has touched the target, only source rows that were written can matter. Returns
-/// whether that settled it, and the number of rows in the target.
-fn by_marks(
-    survey: &mut Survey<'_>,
-    [ours, theirs]: [&str; 2],
-    saved_rows: u64,
-    changes: &mut Changes,
-) -> Result<(bool, u64)> {
-    let (layout, progress, dialect) = (survey.layout, survey.progress, survey.layout.dialect);
-    // A database computes a count that is asked for twice only once.
-    let is_all_live = layout.versions.is_none() && layout.deleted_at.is_none();
-    let live = if is_all_live { dialect.count("*") } else { dialect.count_where(&layout.is_live()) };
-    let counts = [dialect.count("*"), dialect.count_where(theirs), live].join(", ");
-    let (written, [target_rows, edited, live]) = both(
+/// If the seal holds, only the source rows whose hashes have changed can matter. Otherwise returns the source's
+/// scan, for a comparison. Also returns the number of rows in the target, if it counted them.
+fn by_ledger(survey: &mut Survey<'_>, seal: Seal<'_>, changes: &mut Changes) -> Result<(Option<Side>, Option<u64>)> {
+    let (layout, progress) = (survey.layout, survey.progress);
+    progress.phase(Phase::Comparing, survey.source.shape().estimate)?;
+    let (mut source, (finding, saved)) = both(
+        || census::scan_source(survey.source, layout, Scan { hashes: true, ..Scan::default() }, progress),
+        || {
+            let finding = seal.check(survey.target, layout, survey.relation)?;
+            let saved = finding.intact.is_some().then(|| Ledger::load(Ledger::SIDES[0], survey.target, survey.store));
+            Ok((finding, saved.transpose()?))
+        },
+    )?;
+    let Some((note, saved)) = finding.intact.zip(saved) else { return Ok((Some(source), finding.rows)) };
+    let (mut ledger, mut wanted) = (source.ledger.take().expect("the scan took hashes"), KeySet::default());
+    ledger.compare(&saved, &mut wanted)?;
+    (changes.source, changes.target, changes.extracted) = (Note::Ledger(ledger), note, Some(source.rows));
+    let census = Census::join((source, Side::default()), Rules { missing: false, ..survey.rules(&wanted) })?;
+    survey.conclude(census, changes);
+    Ok((None, finding.rows))
+}
+
+/// If the seal holds, only source rows that were written can matter. Returns whether that settled it, and the
+/// number of rows in the target if it counted them.
+fn by_marks(survey: &mut Survey<'_>, ours: &str, seal: Seal<'_>, changes: &mut Changes) -> Result<(bool, Option<u64>)> {
+    let (layout, progress) = (survey.layout, survey.progress);
+    let (written, Finding { intact, rows: target_rows, live }) = both(
         || {
             let source = survey.source.sql().expect("a mark is in SQL");
             let (from, estimate) = (source.from(None), source.shape().estimate);
             source.database.find_written(&from, ours, estimate)
         },
-        || survey.target.counts(&format!("select {counts} from {} as t", survey.relation)),
+        || seal.check(survey.target, layout, survey.relation),
     )?;
-    if edited > 0 || target_rows != saved_rows {
-        return Ok((false, target_rows));
-    }
+    let Some(note) = intact else { return Ok((false, target_rows)) };
     let (mut missing, mut selection) = (0, Selection::Nothing);
     if written.written > 0 && survey.compares() {
         selection = Selection::Where(Some(written.condition.clone()));
@@ -315,8 +340,12 @@ fn by_marks(
     }
     // Every source key is in the target or missing from it, so any further row there is gone.
     if survey.wants_gone() && live + missing != written.rows {
-        return Ok((false, target_rows));
+        let mut by_keys = Changes::default();
+        if !(integers::are_ordered(survey) && integers::find(survey, &mut by_keys)?) {
+            return Ok((false, target_rows));
+        }
+        changes.gone = by_keys.gone;
     }
-    (changes.selection, changes.extracted) = (selection, Some(written.rows));
+    (changes.selection, changes.extracted, changes.target) = (selection, Some(written.rows), note);
     Ok((true, target_rows))
 }

@@ -2,8 +2,9 @@
 //! fall in, so a change anywhere in one has all of it examined.
 
 use super::periods::{Cut, Periods, differing, digests};
-use super::{COMPARE, Changes, FIRST_LOAD, Gone, Note, Selection, Survey, Window, both, cut, source_hash};
+use super::{COMPARE, Changes, FIRST_LOAD, Gone, Note, Selection, Survey, Window, both, cut};
 use crate::connectors::{Database, Mark, Written};
+use crate::layout::Mapper;
 use crate::state::{Digests, Witness};
 use crate::{Action, Mode, Result};
 
@@ -72,12 +73,12 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     let saved = survey.state.filter(|_| !survey.has_rejects() && !survey.target_is_empty);
     let (saved_source, saved_target) =
         (saved.and_then(|state| state.source.as_ref()), saved.and_then(|state| state.target.as_ref()));
-    let hash = source_hash(survey.source, layout).expect("the source is in SQL");
     let theirs = cut(layout, "t").filter(|_| dated.is_some());
     let target = format!("{} as t", survey.relation);
     let (ours, theirs) = both(
         || {
             let source = survey.source.sql().expect("the source is in SQL");
+            let hash = source.dialect().row_hash(&source.operands(&Mapper::of_all(layout).reads));
             let (column, from) = (dated.map(|column| source.operand(column).column.clone()), source.from(None));
             let ours = column
                 .as_ref()

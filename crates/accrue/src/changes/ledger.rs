@@ -8,10 +8,10 @@ use bytemuck::{Pod, Zeroable};
 use super::keys::{KeySet, RowHasher};
 use super::tally::{ByHash, PARTS, Tally};
 use crate::Result;
-use crate::connectors::{Database, Operand};
+use crate::connectors::{Database, Operand, hash_rows};
 use crate::layout::Layout;
 use crate::state::{Store, Witness};
-use crate::types::{Batch, Type, Value};
+use crate::types::{Batch, Value};
 
 /// Entries are saved in blocks of about a megabyte.
 const BLOCK: usize = 1 << 16;
@@ -31,17 +31,25 @@ pub struct Ledger {
     kept: u64,
     /// Every row's hash, once `entries` holds only the differences.
     scanned: Option<Tally<Entry>>,
+    /// Of every row's hash.
+    sum: u64,
 }
 
 impl Ledger {
     pub const SIDES: [&str; 2] = ["source", "target"];
 
     pub fn new(side: &'static str) -> Self {
-        Self { side, entries: Tally::default(), kept: 0, scanned: None }
+        Self { side, entries: Tally::default(), kept: 0, scanned: None, sum: 0 }
+    }
+
+    /// A ledger whose saved entries all still hold.
+    pub fn resumed(side: &'static str, entries: u64, sum: u64) -> Self {
+        Self { kept: entries, sum, ..Self::new(side) }
     }
 
     #[inline]
     pub fn add(&mut self, key: u128, hash: i64) -> Result<()> {
+        self.sum = self.sum.wrapping_add(hash as u64);
         self.entries.push(key as u64, Entry { key: key as u64, hash: hash as u64 })
     }
 
@@ -56,10 +64,27 @@ impl Ledger {
 
     /// Adds the hashes of the target's rows, known as `t` in `from`, `times` times.
     pub fn add_target(&mut self, database: &mut dyn Database, layout: &Layout, from: &str, times: i64) -> Result<()> {
-        let (integer, key) = (layout.dialect.column("", Type::INT64), (0..layout.key.len()).collect::<Vec<_>>());
-        let mut operands = layout.operands("t", &layout.key);
-        operands.push(Operand { sql: layout.row_hash(), column: &integer });
-        database.select(&operands, from, None, &mut |rows| self.add_rows(&rows, &key, rows.integers(key.len()), times))
+        let key: Vec<usize> = (0..layout.key.len()).collect();
+        database.select_hashed(&layout.operands("t", &layout.key), (key.len(), &layout.hashed()), from, &mut |rows| {
+            self.add_rows(&rows, &key, rows.integers(key.len()), times)
+        })
+    }
+
+    /// Adds the hashes of rows on their way to the target, with [its columns](Layout::written). Says whether it could.
+    pub fn add_written(&mut self, layout: &Layout, rows: &Batch) -> Result<bool> {
+        let written = layout.written();
+        let positions = |operands: Vec<Operand<'_>>| -> Vec<usize> {
+            operands.iter().filter_map(|own| written.iter().position(|column| column.name == own.column.name)).collect()
+        };
+        let hashed = rows.project(&positions(layout.hashed()));
+        let hashes = match layout.dialect {
+            // A user's own table may change what it is given.
+            _ if !layout.table.is_made => None,
+            dialect if dialect.is_read_to_hash() => Some(hash_rows(&hashed)),
+            dialect => dialect.foresee_hashes(&layout.hashed(), &hashed),
+        };
+        let key = positions(layout.operands("t", &layout.key));
+        hashes.map(|hashes| self.add_rows(rows, &key, &hashes, 1)).transpose().map(|added| added.is_some())
     }
 
     /// The entries that are saved for a side.
@@ -143,6 +168,6 @@ impl Ledger {
             };
             store.add_hashes(database, self.side, &mut std::iter::from_fn(|| next_block().transpose()))?;
         }
-        Ok(Witness::Hashes { entries: self.kept + self.entries.len() })
+        Ok(Witness::Hashes { entries: self.kept + self.entries.len(), sum: Some(self.sum) })
     }
 }

@@ -17,11 +17,11 @@ mod keys;
 mod ledger;
 pub mod periods;
 mod recheck;
+mod seal;
 mod spool;
 mod tally;
 mod window;
 
-pub use census::source_hash;
 pub use keys::{Bits, KeySet, Picks, RowHasher};
 pub use ledger::Ledger;
 pub use spool::Spool;

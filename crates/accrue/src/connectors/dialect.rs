@@ -201,6 +201,16 @@ pub trait Dialect: Sync {
     /// A well-mixed 64-bit integer that changes when any of the values does.
     fn row_hash(&self, operands: &[Operand<'_>]) -> String;
 
+    /// Whether reading whole rows and hashing them here is quicker than [`row_hash`](Self::row_hash).
+    fn is_read_to_hash(&self) -> bool {
+        false
+    }
+
+    /// What `row_hash` will give for rows once they are in a table that accrue made, if that can be told here.
+    fn foresee_hashes(&self, _operands: &[Operand<'_>], _rows: &Batch) -> Option<Vec<i64>> {
+        None
+    }
+
     /// A value that stands for the whole row: at least 128 bits, so that two rows never share one.
     fn fingerprint(&self, operands: &[Operand<'_>]) -> String;
 

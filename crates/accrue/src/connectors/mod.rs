@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 mod dialect;
 mod duckdb;
+mod hashing;
 pub(crate) mod keywords;
 mod mysql;
 mod postgres;
@@ -17,6 +18,7 @@ pub use catalog::{Listed, Table, find_table, unknown_table};
 pub use connection::{Connection, Pool};
 pub use dialect::{Creation, Dialect, Fitted, MADE, NewTable, Operand, all_of, any_of, list, standard_update};
 pub use duckdb::offer_duckdb_library;
+pub use hashing::hash_rows;
 pub use url::{Url, without_password};
 
 use crate::control::Interrupt;
@@ -89,8 +91,18 @@ pub trait Database: Send {
     /// Every table and view outside the system's schemas.
     fn tables(&mut self) -> Result<Vec<Listed>>;
 
+    /// Those of the [`tables`](Self::tables) that have exactly one of these names, where that is quicker than all.
+    fn tables_named(&mut self, _names: &[&str]) -> Result<Option<Vec<Listed>>> {
+        Ok(None)
+    }
+
     /// A table that [`tables`](Self::tables) lists.
     fn table(&mut self, name: &TableName) -> Result<Table>;
+
+    /// Whether any table may have a foreign key.
+    fn has_foreign_keys(&mut self) -> Result<bool> {
+        Ok(true)
+    }
 
     /// The columns of a query, without running it. Fails for anything but one statement that only reads.
     fn describe(&mut self, query: &str) -> Result<Vec<Column>>;
@@ -108,6 +120,11 @@ pub trait Database: Send {
 
     /// Runs one statement, and returns the number of rows that it changed.
     fn execute(&mut self, statement: &str) -> Result<u64>;
+
+    /// Runs a statement in a transaction, where it can together with the next. Its failure may then be that one's.
+    fn defer(&mut self, statement: &str) -> Result<()> {
+        self.execute(statement).map(drop)
+    }
 
     /// Runs a statement that fills the stage from a user's query, which must not get to write anything else.
     fn fill_stage(&mut self, statement: &str) -> Result<u64> {
@@ -193,6 +210,18 @@ fn parse_counts<const N: usize>(rows: Vec<Vec<Option<String>>>) -> Result<[u64; 
 }
 
 impl dyn Database + '_ {
+    /// Enough of the tables to [find](find_table) the one that `typed` means, and those called `also`.
+    pub fn tables_for(&mut self, typed: &str, also: &[&str]) -> Result<Vec<Listed>> {
+        let parsed = TableName::parse(typed);
+        // A name that is spelled exactly outranks every other reading.
+        let is_exact = |table: &Listed| {
+            table.name.name == parsed.name
+                && if parsed.schema.is_some() { table.name.schema == parsed.schema } else { table.is_default }
+        };
+        let named = self.tables_named(&[&[parsed.name.as_str()], also].concat())?;
+        named.filter(|tables| tables.iter().any(is_exact)).map_or_else(|| self.tables(), Ok)
+    }
+
     /// The first value of a result, if it has one.
     pub fn value(&mut self, query: &str) -> Result<Option<String>> {
         Ok(self.query(query)?.into_iter().flatten().next().flatten())

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use csv_nose::{Quote, Sniffer};
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use super::grid::{Cell, EachRow, Heading, Kind, Row};
 use super::text::{Text, break_length, line_breaks};
@@ -77,12 +77,27 @@ impl Dialect {
         }
     }
 
+    /// Looks at eight bytes at a time. Most fields are too short to repay a call to `memchr`.
+    #[inline(always)]
+    fn end_of_field(&self, bytes: &[u8], mut at: usize) -> usize {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        let ends = [self.delimiter, b'\n', b'\r'];
+        while let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
+            // The lowest byte of a word that is zero is the lowest to borrow.
+            let zeros = |word: u64| word.wrapping_sub(ONES) & !word & ONES << 7;
+            match ends.iter().fold(0, |found, &end| found | zeros(word ^ (ONES * u64::from(end)))) {
+                0 => at += 8,
+                found => return at + found.trailing_zeros() as usize / 8,
+            }
+        }
+        at + bytes[at..].iter().take_while(|byte| !ends.contains(byte)).count()
+    }
+
     /// Splits the first record of `text` into `cells`, if the whole of it is there.
     #[inline]
     fn split<'a>(&self, text: &'a str, is_last: bool, cells: &mut Vec<Cell<'a>>) -> Option<Record> {
         let (bytes, mut at, mut record) = (text.as_bytes(), 0, Record { length: 0, lines: 1, flaw: None });
-        let end_of =
-            |from: usize| memchr3(self.delimiter, b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |n| from + n);
+        let end_of = |from: usize| self.end_of_field(bytes, from);
         cells.clear();
         loop {
             while self.is_spaced && at > 0 && bytes.get(at) == Some(&b' ') {

@@ -7,6 +7,7 @@ pub mod arrays;
 mod csv;
 mod frame;
 mod grid;
+mod guess;
 mod jsonl;
 mod options;
 mod parquet;

@@ -10,7 +10,7 @@ use crate::problem::problem;
 use crate::types::spelling::dates::{self, DateFormat};
 use crate::types::spelling::numbers::{MARKS, Number};
 use crate::types::spelling::{Evidence, Way};
-use crate::types::{BatchBuilder, Misfit, Type, Value};
+use crate::types::{BatchBuilder, Misfit, Type, Value, time};
 
 /// A summary of every cell in a column. Those of several files add up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -201,6 +201,14 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Whether both are sure of their reading, and it is the same.
+    pub fn agrees(&self, other: &Self) -> bool {
+        let is_alike = (self.ty, self.keeps_zeros) == (other.ty, other.keeps_zeros)
+            && (self.mark == other.mark || !self.ty.is_number())
+            && (self.dates == other.dates || !self.ty.is_dated());
+        is_alike && self.doubt.is_none() && other.doubt.is_none()
+    }
+
     #[inline]
     pub fn push(&self, cell: &Cell<'_>, column: usize, batch: &mut BatchBuilder, scratch: &mut String) {
         match cell.kind {
@@ -217,6 +225,13 @@ impl Reader {
         }
         let text = cell.trimmed();
         let value = match self.ty {
+            // The commonest cells, as the arms below would read them.
+            Type::Int { min, max } if let Some(x) = plain_integer(text).filter(|x| (min..=max).contains(x)) => {
+                return batch.push(column, Value::Int(x));
+            }
+            Type::Date if let Some(days) = time::parse_iso_date(text).filter(|_| !self.dates.is_given()) => {
+                return batch.push(column, Value::Date(days));
+            }
             _ if text.is_empty() => Some(Value::Null),
             Type::Date | Type::Timestamp { .. } => self.dates.read(text),
             Type::Time { .. } => dates::time_of_day(text),
@@ -237,6 +252,13 @@ impl Reader {
         // What is left may yet be a database's spelling, such as NaN or t.
         batch.convert(column, value.unwrap_or(Value::Text(text)));
     }
+}
+
+#[inline]
+fn plain_integer(text: &str) -> Option<i64> {
+    let is_plain = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]) && text.len() <= 18;
+    let next = |sum: i64, digit: u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+    is_plain.then(|| text.bytes().try_fold(0, next))?
 }
 
 fn yes_or_no(text: &str) -> Option<bool> {

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::grid::{self, Heading};
 use super::profile::Profile;
-use super::{Format, Options, unreadable};
+use super::{Format, Options, name, unreadable};
 use crate::Result;
 use crate::changes::both;
 use crate::control::Progress;
@@ -49,10 +49,11 @@ pub struct Print {
 
 impl Seen {
     /// A file's size and hash. It is read for them only if it is not one of `known`.
-    pub(super) fn look(path: &Path, known: &[Self]) -> Result<Self> {
+    pub(super) fn look(path: &Path, options: &Options, known: &[Self]) -> Result<Self> {
         let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
         let mut seen =
             Self { path: path.display().to_string(), stamp: stamp(&metadata), size: metadata.len(), ..Self::default() };
+        seen.read_as = xxh3_64(format!("{} {:?} {options:?}", env!("CARGO_PKG_VERSION"), Format::of(path)).as_bytes());
         seen.hash = match known
             .iter()
             .find(|known| known.path == seen.path && known.stamp.is_some() && known.stamp == seen.stamp)
@@ -64,10 +65,16 @@ impl Seen {
     }
 
     /// Reads the file for its heading, its number of rows and the profiles of its columns.
-    pub(super) fn survey(&mut self, path: &Path, options: &Options, progress: Progress<'_>) -> Result<()> {
-        // Nothing can be loaded until this is done, and cells cost more to judge than to find. So two threads
-        // both read a large CSV, and each judges every other row.
-        let is_shared = self.size > LARGE && matches!(Format::of(path), Format::Csv | Format::Tsv);
+    pub(super) fn survey(
+        &mut self,
+        path: &Path,
+        options: &Options,
+        is_awaited: bool,
+        go_on: &(dyn Fn() -> Result<()> + Sync),
+    ) -> Result<()> {
+        // Cells cost more to judge than to find. So while nothing can be loaded, two threads both read a large CSV,
+        // and each judges every other row.
+        let is_shared = is_awaited && self.size > LARGE && matches!(Format::of(path), Format::Csv | Format::Tsv);
         let share = |own: u64| {
             let (mut rows, mut profiles, mut flaw) = (0u64, Vec::new(), None);
             let heading = grid::read(path, self.size, options, &mut |row| {
@@ -78,7 +85,7 @@ impl Seen {
                     profiles.resize_with(profiles.len().max(row.cells.len()), Profile::default);
                     profiles.iter_mut().zip(row.cells).for_each(|(profile, cell)| profile.add(cell, &options.dates));
                 }
-                if rows % 8192 == 0 { progress.control.check() } else { Ok(()) }
+                if rows % 8192 == 0 { go_on() } else { Ok(()) }
             })?;
             match flaw.filter(|_| heading.names.is_empty()) {
                 Some(flaw) => Err(unreadable(path, flaw)),
@@ -93,6 +100,11 @@ impl Seen {
         self.profiles.resize_with(width, Profile::default);
         self.profiles.iter_mut().zip(&others).for_each(|(profile, other)| profile.merge(other));
         Ok(())
+    }
+
+    /// Says what the survey passed over.
+    pub(super) fn tell(&self, path: &Path, progress: Progress<'_>) {
+        self.heading.notices.iter().for_each(|notice| progress.notice(&format!("{}: {notice}", name(path))));
     }
 
     /// Whether the file still starts with the bytes that were seen.
@@ -130,10 +142,7 @@ fn stamp(metadata: &Metadata) -> Option<String> {
     };
     #[cfg(not(unix))]
     let identity = metadata.created().ok();
-    Some(format!(
-        "{:x}",
-        xxhash_rust::xxh3::xxh3_64(format!("{} {modified:?} {identity:?}", metadata.len()).as_bytes())
-    ))
+    Some(format!("{:x}", xxh3_64(format!("{} {modified:?} {identity:?}", metadata.len()).as_bytes())))
 }
 
 fn hash_file(path: &Path, size: u64) -> Result<String> {

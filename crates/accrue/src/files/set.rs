@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use arrow::array::new_null_array;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::grid::{self, Cell};
+use super::guess::Guess;
 use super::places::{NEW, Named, Places, place};
 use super::profile::{Profile, Reader};
 use super::{Format, Options, Seen, column, list, name, parquet};
@@ -39,37 +40,41 @@ pub(super) struct Part {
 }
 
 pub struct Files {
-    options: Options,
+    pub(super) options: Options,
     pub(super) parts: Vec<Part>,
     pub names: Vec<String>,
     columns: Vec<Column>,
-    readers: Vec<Reader>,
+    pub(super) readers: Vec<Reader>,
+    pub(super) guess: Option<Guess>,
 }
 
 impl Part {
-    fn open(path: PathBuf, options: &Options, known: &[Seen], progress: Progress<'_>) -> Result<Self> {
-        let read_as = xxh3_64(format!("{} {:?} {options:?}", env!("CARGO_PKG_VERSION"), Format::of(&path)).as_bytes());
-        let (mut seen, mut declared) = (Seen { read_as, ..Seen::look(&path, known)? }, None);
-        if Format::of(&path) == Format::Parquet {
-            let (columns, rows) = parquet::describe(&path)?;
-            declared = Some(columns.iter().map(|column| column.ty).collect());
-            (seen.rows, seen.heading.names) = (rows, columns.into_iter().map(|column| column.name).collect());
-        } else if let Some(same) = known.iter().find(|known| known.hash == seen.hash && known.read_as == read_as) {
-            seen = Seen { path: seen.path, stamp: seen.stamp, ..same.clone() };
-        } else {
-            seen.survey(&path, options, progress)?;
-            seen.heading.notices.iter().for_each(|notice| progress.notice(&format!("{}: {notice}", name(&path))));
-        }
-        seen.print = known.iter().find(|known| known.hash == seen.hash).and_then(|known| known.print);
-        Ok(Self {
+    pub fn new(path: PathBuf, seen: Seen) -> Self {
+        Self {
             path,
             seen,
-            declared,
+            declared: None,
             positions: Vec::new(),
             skipped: 0,
             known: u64::MAX,
             known_lines: Bits::default(),
-        })
+        }
+    }
+
+    fn open(path: PathBuf, options: &Options, known: &[Seen], progress: Progress<'_>) -> Result<Self> {
+        let (mut seen, mut declared) = (Seen::look(&path, options, known)?, None);
+        if Format::of(&path) == Format::Parquet {
+            let (columns, rows) = parquet::describe(&path)?;
+            declared = Some(columns.iter().map(|column| column.ty).collect());
+            (seen.rows, seen.heading.names) = (rows, columns.into_iter().map(|column| column.name).collect());
+        } else if let Some(same) = known.iter().find(|known| known.hash == seen.hash && known.read_as == seen.read_as) {
+            seen = Seen { path: seen.path, stamp: seen.stamp, ..same.clone() };
+        } else {
+            seen.survey(&path, options, true, &|| progress.control.check())?;
+            seen.tell(&path, progress);
+        }
+        seen.print = known.iter().find(|known| known.hash == seen.hash).and_then(|known| known.print);
+        Ok(Self { declared, ..Self::new(path, seen) })
     }
 
     /// The place of its `row`th row, which is on `line`.
@@ -98,7 +103,10 @@ impl Files {
     /// Finds the files and their columns. Those that are among `known` are not read.
     pub fn open(path: &Path, options: Options, known: &[Seen], progress: Progress<'_>) -> Result<Self> {
         let parts = list(path)?.into_iter().map(|path| Part::open(path, &options, known, progress));
-        let mut parts = parts.collect::<Result<Vec<_>>>()?;
+        Self::of(path, parts.collect::<Result<_>>()?, options)
+    }
+
+    pub(super) fn of(path: &Path, mut parts: Vec<Part>, options: Options) -> Result<Self> {
         let mut names: Vec<String> = Vec::new();
         for part in &mut parts {
             let (own, before) = (part.names(), names.len());
@@ -122,11 +130,12 @@ impl Files {
         if names.len() > super::MOST_COLUMNS {
             return Err(super::too_wide(path));
         }
-        Ok(Self { options, parts, names, columns: Vec::new(), readers: Vec::new() })
+        Ok(Self { options, parts, names, columns: Vec::new(), readers: Vec::new(), guess: None })
     }
 
     /// Gives each column its type: the one that is `wanted` of it, or else one that loses nothing.
     pub fn settle(&mut self, wanted: &[Option<Wanted>]) -> Vec<Column> {
+        self.guess.iter_mut().for_each(|guess| guess.wanted = wanted.to_vec());
         let mut profiles = vec![Profile::default(); self.names.len()];
         for part in &self.parts {
             for (profile, position) in profiles.iter_mut().zip(&part.positions) {
@@ -202,6 +211,10 @@ impl Files {
 
     /// Hands over `columns` of every row, and then the row's [place](Places). A flaw in a row is a fault there.
     pub fn read(&self, columns: &[usize], each: Sink<'_>) -> Result<()> {
+        self.checking_guess(|| self.read_parts(columns, each))
+    }
+
+    fn read_parts(&self, columns: &[usize], each: Sink<'_>) -> Result<()> {
         for (number, part) in self.parts.iter().enumerate().filter(|(_, part)| part.skipped < part.seen.rows) {
             let result = match part.declared {
                 Some(_) => self.read_parquet(number, columns, each),

@@ -313,9 +313,14 @@ impl Layout {
 
     /// The hash of everything that accrue keeps in step in a target row, known as `t`.
     pub fn row_hash(&self) -> String {
+        self.dialect.row_hash(&self.hashed())
+    }
+
+    /// What [`row_hash`](Self::row_hash) is made from.
+    pub fn hashed(&self) -> Vec<Operand<'_>> {
         let mut operands = self.operands("t", &self.compared());
         operands.extend(self.dialect.operands("t", self.lookups.iter().map(|lookup| &lookup.column)));
-        self.dialect.row_hash(&operands)
+        operands
     }
 
     /// Holds for a target row, known as `t`, that is neither an old version nor flagged as deleted.

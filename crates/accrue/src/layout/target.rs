@@ -15,7 +15,7 @@ pub struct Found {
     is_default: bool,
     pub exists: bool,
     pub schema_exists: bool,
-    /// Everything in its database.
+    /// The tables of its database, or at least itself and those of the state.
     pub tables: Vec<Listed>,
 }
 
@@ -27,7 +27,7 @@ impl Found {
 }
 
 pub fn find_target(database: &mut dyn Database, typed: &str) -> Result<Found> {
-    let tables = database.tables()?;
+    let tables = database.tables_for(typed, &crate::state::table_names())?;
     if let Some(table) = find_table(&tables, typed) {
         return Ok(Found {
             name: table.name.clone(),

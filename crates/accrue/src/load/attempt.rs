@@ -140,6 +140,7 @@ impl<'a> Attempt<'a> {
 
     pub fn run(mut self, tactics: &mut Tactics) -> Result<Report> {
         let (load, is_run) = (self.load, self.load.options.action == Action::Run);
+        self.source.flat().into_iter().for_each(|flat| flat.may_guess = is_run && !tactics.avoids_shortcuts);
         let bound = if is_run { self.lock()? } else { self.preview()? };
         if tactics.may_have_committed {
             if let Some(report) = bound.store.recorded(&mut *self.target, &load.id)? {
@@ -184,6 +185,8 @@ impl<'a> Attempt<'a> {
             .and_then(|source| Transfer::inside(source, layout))
             .filter(|_| pipeline.from == pipeline.to && !tactics.avoids_shortcuts);
 
+        tactics.took_shortcut =
+            self.source.flat().and_then(|flat| flat.files()).is_some_and(|files| files.is_guessed());
         load.progress.phase(Phase::Comparing, None)?;
         let (source, project, progress) = (&mut *self.source, load.project.pipelines(), load.progress);
         let previous = state.as_ref();
@@ -219,7 +222,7 @@ impl<'a> Attempt<'a> {
             && !shares_file
             && Transfer::can_be_direct(layout, &changes, target_is_empty);
         let members = if is_direct { Members::read_all(target, layout)? } else { None };
-        tactics.took_shortcut = members.is_some() || is_inside;
+        tactics.took_shortcut |= members.is_some() || is_inside;
         let mut transfer = Transfer { load, layout, source, target_is_empty, inside };
         if let Some(members) = members {
             apply.empty_target(target, &mut changes)?;
@@ -238,6 +241,9 @@ impl<'a> Attempt<'a> {
         failpoint("applied")?;
         let (mut report, written) = apply.finish(target, &changes)?;
         report.table_destination = found.short_name();
+        if let Some(files) = source.flat().and_then(|flat| flat.files()).filter(|files| files.is_guessed()) {
+            changes.files = files.borne_out().into_iter().collect();
+        }
         if is_run {
             memory.save(target, changes, &report, written)?;
         }

@@ -16,8 +16,8 @@ use crate::source::{Read, Source, SqlSource};
 use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
-/// With so many batches waiting for the target, the source waits too.
-const IN_FLIGHT: usize = 2;
+/// With so many batches waiting for the target, the source waits too. Targets take rows in fits and starts.
+const IN_FLIGHT: usize = 8;
 
 /// What a transfer moved.
 #[derive(Default)]
@@ -126,6 +126,7 @@ impl Transfer<'_> {
         let layout = self.layout;
         let columns: Vec<Column> = layout.written().into_iter().cloned().collect();
         let (written, mut sample) = (layout.fields_where(|role| role != Role::Helper), Vec::new());
+        let (mut note, mut is_foreseen) = (std::mem::take(&mut changes.target), false);
         let prepare = |mapped: Batch, _: u64| {
             let (mut rows, mut fits) = (mapped.project(&written), mapped.faults.is_empty());
             for members in members {
@@ -137,11 +138,18 @@ impl Transfer<'_> {
             if sample.len() < SAMPLE {
                 sample.extend(rows.to_json(&columns, SAMPLE - sample.len()));
             }
+            if let Note::Ledger(ledger) = &mut note {
+                is_foreseen = ledger.add_written(layout, &rows)?;
+            }
             Ok(rows)
         };
         let moved = self.pump(changes, false, prepare, |batches| {
             target.write(&layout.target(), &columns, !layout.exists, batches)
         })?;
+        changes.target = match note {
+            Note::Ledger(ledger) if is_foreseen => Note::EmptyLedger(ledger),
+            other => other,
+        };
         Ok(Moved { sample, ..moved })
     }
 
@@ -158,7 +166,7 @@ impl Transfer<'_> {
         let mut columns: Vec<Column> = layout.fields.iter().map(staged).collect();
         columns.extend(is_ranked.then(|| dialect.column(RANK, Type::INT64)));
         columns.extend([dialect.column(ROW, Type::INT64), dialect.column(FAULT, Type::TEXT)]);
-        dialect.create_stage(&columns).iter().try_for_each(|statement| target.execute(statement).map(drop))?;
+        dialect.create_stage(&columns).iter().try_for_each(|statement| target.defer(statement))?;
         if let Some(inside) = self.inside.take() {
             let rows = self.fill_inside(target, changes, &inside, &columns, is_ranked)?;
             return Ok(Some(Moved { rows, is_ranked, ..Moved::default() }));
@@ -297,14 +305,14 @@ fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked:
     let (mapper, placed) = (Mapper::of_all(layout), layout.places.is_some());
     let conditions = conditions(source, layout, changes)?;
     let mut ledger = if let Note::EmptyLedger(ledger) = &mut changes.source { Some(ledger) } else { None };
-    let extras: Vec<String> = changes::source_hash(source, layout).filter(|_| ledger.is_some()).into_iter().collect();
+    let hashed = ledger.is_some().then_some(&mapper.reads[..]);
     let wanted: Option<&KeySet> = if let Selection::Picked(_, keys) = &changes.selection { Some(keys) } else { None };
     let (keys, mut read) = (Mapper::new(layout, &layout.key), 0);
     let locators: Vec<usize> =
         keys.reads.iter().filter_map(|column| mapper.reads.iter().position(|read| read == column)).collect();
     for filter in conditions.unwrap_or_else(|| vec![None]) {
         source.read(
-            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &extras, ranked, placed },
+            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &[], hashed, ranked, placed },
             &mut |mut rows| {
                 read += rows.len as u64;
                 if let Some(wanted) = wanted {
@@ -316,7 +324,7 @@ fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked:
                 if let Some(ledger) = &mut ledger {
                     ledger.add_rows(&mapped, &layout.key, rows.integers(mapper.reads.len()), 1)?;
                 }
-                for integers in &rows.arrays[mapper.reads.len() + extras.len()..] {
+                for integers in &rows.arrays[mapper.reads.len() + usize::from(hashed.is_some())..] {
                     mapped.push(Type::INT64, integers.clone());
                 }
                 if mapped.len == 0 { Ok(()) } else { each(mapped) }

@@ -23,6 +23,8 @@ pub struct FlatSource {
     columns: Vec<Expression>,
     /// The columns that keep their values in a row that is flawed, so that it is still known by its key.
     spared: Vec<usize>,
+    /// Whether a read may fail with a conflict, for the run to start again without [guessing](Files::guess).
+    pub may_guess: bool,
 }
 
 enum Content {
@@ -52,6 +54,7 @@ impl FlatSource {
             cursor: None,
             columns: Vec::new(),
             spared: Vec::new(),
+            may_guess: false,
         }
     }
 
@@ -67,7 +70,12 @@ impl FlatSource {
             if files::Format::of(path) != files::Format::Workbook && !self.settings.table.iter().all(is_named) {
                 return Err(problem!("table", "only a workbook has tables; set into, to name the target table").into());
             }
-            let mut files = Files::open(path, options, setting.known, setting.progress)?;
+            let may_guess = self.may_guess && setting.known.is_empty() && self.settings.mode != Mode::Append;
+            let wanted = |names: &[String]| wanted(names, &self.settings, setting);
+            let mut files = match may_guess.then(|| Files::guess(path, &options, wanted, setting.progress)).flatten() {
+                Some(guessed) => guessed,
+                None => Files::open(path, options, setting.known, setting.progress)?,
+            };
             if self.settings.mode == Mode::Append {
                 files.drop_copies();
             }

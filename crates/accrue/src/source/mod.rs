@@ -11,7 +11,7 @@ pub use sql::SqlSource;
 use crate::Result;
 use crate::connectors::{Database, Sink, Table};
 
-/// What to read of a source. Batches hold `columns`, then `extras`, then the rank and the place if asked for.
+/// What to read of a source. Batches hold `columns`, then `extras`, then the hash, the rank and the place if asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Read<'a> {
     pub columns: &'a [usize],
@@ -19,6 +19,8 @@ pub struct Read<'a> {
     pub filter: Option<&'a str>,
     /// Integers in the SQL of a [`SqlSource`].
     pub extras: &'a [String],
+    /// The columns of a [`SqlSource`] of which to add a hash.
+    pub hashed: Option<&'a [usize]>,
     /// Whether to add an integer that is greater for a later row. The source must be [ordered](Source::is_ordered).
     pub ranked: bool,
     /// Whether to add the row's [place](crate::files::Places) in a [`FlatSource`].

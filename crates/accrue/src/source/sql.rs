@@ -39,7 +39,7 @@ impl SqlSource {
                 Table::new(TableName { schema: None, name: name.to_owned() }, describe(&mut *database, text)?)
             }
             (None, Some(typed)) => {
-                let tables = database.tables()?;
+                let tables = database.tables_for(typed, &[])?;
                 database.table(&find_table(&tables, typed).ok_or_else(|| unknown_table(&tables, typed))?.name)?
             }
             (None, None) => return Err(problem!("table", "set table or query, to say what to read").into()),
@@ -248,7 +248,10 @@ impl Source for SqlSource {
         let extras = read.extras.iter().chain(&rank);
         let mut operands: Vec<Operand<'_>> = columns.iter().map(|column| self.operand_of(column)).collect();
         operands.extend(extras.map(|sql| Operand { sql: sql.clone(), column: &integer }));
-        self.database.select(&operands, &from, None, each)
+        let Some(hashed) = read.hashed else { return self.database.select(&operands, &from, None, each) };
+        let inputs: Vec<Column> = hashed.iter().map(|&column| self.shape.columns[column].clone()).collect();
+        let hashed: Vec<Operand<'_>> = inputs.iter().map(|column| self.operand_of(column)).collect();
+        self.database.select_hashed(&operands, (columns.len() + read.extras.len(), &hashed), &from, each)
     }
 
     fn end(&mut self) -> Result<()> {

@@ -46,6 +46,10 @@ fn id_of(pipeline: &str, table: &str) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{pipeline}\0{table}").as_bytes()))
 }
 
+pub fn table_names() -> [&'static str; 4] {
+    TABLES.map(|table| table.name)
+}
+
 /// One pipeline's part of the state tables.
 pub struct Store {
     dialect: &'static dyn Dialect,
@@ -91,7 +95,7 @@ impl Store {
                     .map_err(|error| error.context(format_args!("cannot make the state table {name}")))?;
             }
         }
-        database.commit()
+        database.commit().map_err(|error| error.context(format_args!("cannot make the state tables")))
     }
 
     fn name(&self, table: &Definition) -> String {
@@ -115,11 +119,11 @@ impl Store {
             list(names.iter().chain(values).zip(&columns), |(value, column)| self.dialect.literal(*value, column));
         let statement =
             self.dialect.insert(&self.name(table), &columns.iter().collect::<Vec<_>>(), &format!("values ({values})"));
-        database.execute(&statement).map(drop)
+        database.defer(&statement)
     }
 
     fn clear(&self, database: &mut dyn Database, table: &Definition, condition: &str) -> Result<()> {
-        database.execute(&self.dialect.delete(&self.name(table), &format!("{} and {condition}", self.own()))).map(drop)
+        database.defer(&self.dialect.delete(&self.name(table), &format!("{} and {condition}", self.own())))
     }
 
     pub fn load(&self, database: &mut dyn Database) -> Result<Option<State>> {

@@ -40,9 +40,10 @@ pub enum Witness {
         token: String,
         rows: u64,
     },
-    /// A hash of each row, in `_accrue_hashes`. There are `entries` of them.
+    /// A hash of each row, in `_accrue_hashes`. There are `entries` of them, which add up to `sum`.
     Hashes {
         entries: u64,
+        sum: Option<u64>,
     },
     Digests(Digests),
 }

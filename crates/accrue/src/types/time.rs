@@ -15,6 +15,8 @@ pub const YEARS_1_TO_9999: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 /// The calendar repeats itself every 400 years.
 const DAYS_AN_ERA: i64 = 146_097;
+/// From the first of March in the year 0 to the start of 1970.
+const DAYS_FROM_MARCH_0: i64 = 719_468;
 
 /// A time since the start of 1970. The extremes stand for infinity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,13 +88,42 @@ impl Moment {
 
 /// The year, month and day of a finite date. The year before 1 is 0.
 pub fn civil_of(days: i32) -> (i64, u8, u8) {
-    let (era, day) = (i64::from(days).div_euclid(DAYS_AN_ERA), i64::from(days).rem_euclid(DAYS_AN_ERA));
-    let date = EPOCH.date() + jiff::SignedDuration::from_hours(day * 24);
-    (i64::from(date.year()) + era * 400, date.month() as u8, date.day() as u8)
+    // Years are counted from March, so that the leap day comes last.
+    let days = i64::from(days) + DAYS_FROM_MARCH_0;
+    let (era, day) = (days.div_euclid(DAYS_AN_ERA), days.rem_euclid(DAYS_AN_ERA) as u32);
+    let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
+    let day = day - (365 * year + year / 4 - year / 100);
+    let month = (5 * day + 2) / 153;
+    let day = (day - (153 * month + 2) / 5 + 1) as u8;
+    (era * 400 + i64::from(year + u32::from(month >= 10)), ((month + 2) % 12 + 1) as u8, day)
 }
 
+#[inline]
 pub fn days_of(date: civil::Date) -> i32 {
-    (date.duration_since(EPOCH.date()).as_hours() / 24) as i32
+    let (year, month) = (i32::from(date.year()) - i32::from(date.month() < 3), (i32::from(date.month()) + 9) % 12);
+    let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+    365 * year + leap_days + (153 * month + 2) / 5 + i32::from(date.day()) - 1 - DAYS_FROM_MARCH_0 as i32
+}
+
+/// Writes a day of the [usual years](YEARS_1_TO_9999) as `Display` does, several times faster.
+#[inline]
+pub fn write_iso_date(days: i32, text: &mut String) -> &str {
+    let (year, month, day) = civil_of(days);
+    let pair = |number: u8| [b'0' + number / 10, b'0' + number % 10];
+    let [[a, b], [c, d], [e, f], [g, h]] = [(year / 100) as u8, (year % 100) as u8, month, day].map(pair);
+    text.clear();
+    text.extend([a, b, c, d, b'-', e, f, b'-', g, h].map(|byte| char::from(byte & 0x7f)));
+    text
+}
+
+/// The days of a text that is no more than `YYYY-MM-DD`.
+#[inline]
+pub fn parse_iso_date(text: &str) -> Option<i32> {
+    let &[a, b, c, d, b'-', e, f, b'-', g, h] = text.as_bytes() else { return None };
+    let digits = [a, b, c, d, e, f, g, h].map(|byte| byte.wrapping_sub(b'0'));
+    let pair = |at: usize| i16::from(digits[at]) * 10 + i16::from(digits[at + 1]);
+    let is_digits = digits.iter().all(|digit| *digit < 10);
+    is_digits.then(|| civil::Date::new(pair(0) * 100 + pair(2), pair(4) as i8, pair(6) as i8).ok())?.map(days_of)
 }
 
 /// What a clock in `zone` reads at a date, timestamp or instant, or at text that holds one.
@@ -171,6 +202,9 @@ fn write_digits(f: &mut fmt::Formatter<'_>, prefix: &str, number: i64, width: us
 
 /// Reads an ISO 8601 date, with a time and an offset if it has them.
 pub fn parse(text: &str) -> Option<Value<'static>> {
+    if let Some(days) = parse_iso_date(text) {
+        return Some(Value::Date(days));
+    }
     let text = text.trim();
     match text {
         "infinity" => return Some(Value::Date(i32::MAX)),
@@ -194,5 +228,25 @@ pub fn parse_time(text: &str) -> Option<i64> {
             Some(text.parse::<civil::Time>().ok()?.duration_since(civil::Time::midnight()).as_nanos() as i64)
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_agree_with_the_calendar_library() {
+        let (mut text, first) = (String::new(), civil::date(-400, 1, 1));
+        for date in first.series(jiff::Span::new().days(13)) {
+            let days = (date.duration_since(EPOCH.date()).as_hours() / 24) as i32;
+            assert_eq!(days_of(date), days);
+            assert_eq!(civil_of(days), (date.year().into(), date.month() as u8, date.day() as u8));
+            if YEARS_1_TO_9999.contains(&days) {
+                assert_eq!(write_iso_date(days, &mut text), date.to_string());
+                assert_eq!(parse_iso_date(&text), Some(days));
+            }
+        }
+        assert_eq!(["2023-02-29", "2023-13-01", "2023-0x-01", "2023-01-1"].map(parse_iso_date), [None; 4]);
     }
 }

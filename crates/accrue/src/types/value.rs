@@ -112,6 +112,14 @@ impl fmt::Display for Value<'_> {
             Self::Float32(x) => Self::Float64(decimal::widen(x)).fmt(f),
             Self::Float64(x) if x.is_infinite() => f.write_str(if x > 0.0 { "Infinity" } else { "-Infinity" }),
             Self::Float64(x) => f.write_str(ryu::Buffer::new().format(x).trim_end_matches(".0")),
+            // The common size is spelled with no allocation.
+            Self::Decimal(x, scale @ 1..=18) if let Ok(size) = u64::try_from(x.unsigned_abs()) => {
+                let (unit, mut buffer) = (decimal::POWERS_OF_TEN[usize::from(scale)] as u64, itoa::Buffer::new());
+                f.write_str(if x < 0 { "-" } else { "" })?;
+                f.write_str(buffer.format(size / unit))?;
+                f.write_str(".")?;
+                f.write_str(&buffer.format(unit + size % unit)[1..])
+            }
             Self::Decimal(x, scale) => Digits::scaled(x, scale).fmt(f),
             Self::Numeric(text) | Self::Text(text) => f.write_str(text),
             Self::Bytes(bytes) => write!(f, "\\x{}", hex::encode(bytes)),

@@ -2,6 +2,7 @@
 
 mod cursors;
 mod failures;
+mod hashes;
 mod history;
 mod keys;
 mod loading;
@@ -15,6 +16,7 @@ pub const ALL: &[&[crate::Case]] = &[
     loading::CASES,
     keys::CASES,
     values::CASES,
+    hashes::CASES,
     modes::CASES,
     cursors::CASES,
     failures::CASES,

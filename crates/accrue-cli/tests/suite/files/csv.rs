@@ -3,6 +3,7 @@
 use crate::world::World;
 
 cases![
+    a_large_files_last_rows_count_as_much_as_its_first,
     every_way_of_saving_gives_the_same_rows,
     quotes_keep_what_is_in_them,
     types_lose_nothing,
@@ -194,4 +195,24 @@ fn files_are_listed_and_drafted(world: &World) {
     world.accrue("init --from 'daily sales.csv' --to $TARGET").exits(0);
     world.accrue("check").exits(0);
     world.accrue("run").gives("inserted=1 table_destination=daily_sales");
+}
+
+fn a_large_files_last_rows_count_as_much_as_its_first(world: &World) {
+    let load = |last: &str| {
+        let rows: String = (1..=2000).map(|n| format!("{n};7;2026-01-02;{}\n", "x".repeat(600))).collect();
+        world.write("a.csv", format!("id;n;day;note\n{rows}0;{last};\n"));
+        world.target.run("drop table if exists t; drop table if exists _accrue_state");
+        world.target.run("create table t (id int primary key, n numeric(9,3), day date, note text)");
+        world.load_file("a.csv", "--key id --mode upsert")
+    };
+    for last in ["0.5;2026-12-25", "0,5;25/12/2026", "0.5;12/25/2026"] {
+        load(last).gives("inserted=2001");
+        world.target.holds("select id from t where n = 0.5 and day = '2026-12-25'", "0");
+        let file = std::fs::File::options().append(true).open(world.path("a.csv"));
+        std::io::Write::write_all(&mut file.unwrap(), b"-1;1;2026-01-01;more\n").unwrap();
+        world.load_file("a.csv", "--key id --mode upsert").gives("extracted=2002 inserted=1 transferred=1");
+    }
+    load("1.500;2026-12-25").fails(2, &["1.500", "set decimal"]);
+    load("1;03/04/2026").fails(2, &["03/04/2026", "set date_format"]);
+    load("1;soon").fails(1, &["a.csv line 2002", "'soon'"]);
 }

@@ -122,6 +122,10 @@ impl Dialect for Sql {
         format!("(hash(hash({})) >> 1)::bigint", list(parts, |part| part))
     }
 
+    fn is_read_to_hash(&self) -> bool {
+        true
+    }
+
     fn fingerprint(&self, operands: &[Operand<'_>]) -> String {
         format!("md5_number({})", row_text(operands))
     }

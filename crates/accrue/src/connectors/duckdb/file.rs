@@ -106,6 +106,19 @@ impl File {
         Ok(Some(Lease { file: self, lock: lock.map(str::to_owned) }))
     }
 
+    /// An append has work for one thread. If that is one of DuckDB's, the caller spins meanwhile, on a core that the
+    /// source needs. So DuckDB goes without threads of its own for as long as the result is kept.
+    pub fn work_alone(&'static self) -> Result<impl Drop + use<>> {
+        struct Alone(&'static File);
+        impl Drop for Alone {
+            fn drop(&mut self) {
+                // At worst, later statements are slower.
+                let _ = execute(&mut self.0.state().keeper, "reset threads");
+            }
+        }
+        execute(&mut self.state().keeper, "set threads = 1").map(|_| Alone(self))
+    }
+
     fn detach(&self, state: &mut State) -> Result<()> {
         state.hold = Hold::Nothing;
         execute(&mut state.keeper, &format!("detach database if exists {}", self.sql.catalog)).map(drop)

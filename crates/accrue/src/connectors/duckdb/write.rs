@@ -26,12 +26,16 @@ pub fn write(
     let is_whole = own.iter().map(|[name]| name).eq(column_names(columns));
     let insert = duckdb.file.sql.insert(table, &columns.iter().collect::<Vec<_>>(), &format!("from {SCRATCH}"));
     let mut expected = (duckdb as &mut dyn Database).count(table)?;
+    let mut _alone = None;
     // It also reports success for rows that a constraint has refused, and fails whatever comes next. A
     // conflict has the run start again with plain SQL, which says why.
     let refused = |error: Error| Error::new(ErrorKind::Conflict, error.message());
-    for batch in batches {
+    for (number, batch) in batches.enumerate() {
         let batch = batches::to_send(&batch?, columns)?;
         expected += batch.num_rows() as u64;
+        if number == 4 {
+            _alone = Some(duckdb.file.work_alone()?);
+        }
         if is_whole {
             ingest(duckdb, table, IngestMode::Append, &batch).map_err(refused)?;
         } else if batch.num_rows() > 0 {

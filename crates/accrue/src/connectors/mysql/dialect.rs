@@ -1,5 +1,6 @@
 //! The SQL of MySQL and MariaDB.
 
+use super::digest;
 use super::{encode, types, zones};
 use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list};
 use crate::names::TableName;
@@ -24,29 +25,6 @@ impl Sql {
 
     fn exact_text(&self, sql: &str) -> String {
         format!("(convert({sql} using utf8mb4) collate {})", self.exact_collation())
-    }
-
-    /// A digest of a row's bytes, in which no two rows are alike: `concat_ws` skips NULLs, so each value
-    /// follows its length or a flag.
-    fn row_digest(&self, operands: &[Operand<'_>]) -> String {
-        let part = |Operand { sql, column }: &Operand<'_>| match column.ty {
-            Type::Text { max: Some(_), .. } => format!("ifnull(length({sql}), '-'), {sql}"),
-            // Past max_allowed_packet, the whole row would become NULL.
-            Type::Text { .. } | Type::Bytes => {
-                let bytes = format!("cast({sql} as binary)");
-                format!("ifnull(length({sql}), '-'), if(length({sql}) < 1000, {bytes}, sha2({sql}, 256))")
-            }
-            ty => {
-                // A float's text has only six digits, and a bit's is its bytes.
-                let exact = match ty {
-                    Type::Float32 | Type::Float64 => " + 0e0",
-                    _ if column.base == "bit" => " + 0",
-                    _ => "",
-                };
-                if column.nullable { format!("isnull({sql}), {sql}{exact}") } else { format!("{sql}{exact}") }
-            }
-        };
-        format!("sha2(concat_ws(cast(',' as binary), {}), 256)", list(operands, part))
     }
 
     /// The columns of an index that is not unique. An index holds 3,072 bytes, so it takes the start of a long text.
@@ -156,11 +134,15 @@ impl Dialect for Sql {
     }
 
     fn row_hash(&self, operands: &[Operand<'_>]) -> String {
-        format!("cast(conv(left({}, 16), 16, -10) as signed)", self.row_digest(operands))
+        format!("cast(conv(left({}, 16), 16, -10) as signed)", digest::in_sql(operands))
+    }
+
+    fn foresee_hashes(&self, operands: &[Operand<'_>], rows: &Batch) -> Option<Vec<i64>> {
+        digest::foresee(operands, rows)
     }
 
     fn fingerprint(&self, operands: &[Operand<'_>]) -> String {
-        format!("unhex({})", self.row_digest(operands))
+        format!("unhex({})", digest::in_sql(operands))
     }
 
     fn one_of(&self, operands: &[Operand<'_>], rows: &Batch) -> String {

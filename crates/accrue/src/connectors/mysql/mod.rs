@@ -4,6 +4,7 @@ mod catalog;
 mod config;
 mod decode;
 mod dialect;
+mod digest;
 mod encode;
 #[cfg(test)]
 mod fuzz;
@@ -12,10 +13,13 @@ mod types;
 mod writers;
 mod zones;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::{pending, select};
+use futures_util::stream::poll_fn;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, DriverError, IoError, Row};
 use tokio::runtime::Runtime;
@@ -38,13 +42,16 @@ const STRICT: &str = "STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_AUTO_VALUE
 /// sort key or a wait for a slow target.
 const SETTINGS: &str = "names utf8mb4, time_zone = '+00:00', explicit_defaults_for_timestamp = 1, sql_notes = 1, \
     sql_safe_updates = 0, sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, \
-    max_sort_length = 16384, sort_buffer_size = 8388608, net_write_timeout = 86400, wait_timeout = 86400, \
-    completion_type = 0";
+    max_sort_length = 16384, sort_buffer_size = 8388608, net_read_timeout = 86400, net_write_timeout = 86400, \
+    wait_timeout = 86400, completion_type = 0";
 
 /// A long list of keys must be looked up and not scanned for. MariaDB's cache of subqueries would give
 /// 'ABC' the answer that it has for 'abc'.
 const MARIADB_SETTINGS: &str = "in_predicate_conversion_threshold = 0, optimizer_switch = 'subquery_cache=off'";
 const MYSQL_SETTINGS: &str = "range_optimizer_max_mem_size = 0";
+
+/// A row that is refused comes to light when its statement ends.
+const BATCHES_A_LOAD: usize = 32;
 
 const DUPLICATE_KEY: u16 = 1062;
 /// A note that a statement is not safe in a binary log of statements. It says nothing of the rows.
@@ -117,6 +124,34 @@ impl MySql {
     /// Runs one statement, and returns the number of rows that it found to change.
     fn run(&mut self, statement: &str) -> Result<u64> {
         self.call(async |connection| connection.query_drop(statement).await.map(|()| connection.affected_rows()))
+    }
+
+    /// Runs `load data`, and spells each batch while the server takes the one before. Returns the number of rows that
+    /// were sent, and of those that it took.
+    fn load_data(&mut self, statement: &str, mut batches: impl Iterator<Item = Result<Batch>>) -> Result<(u64, u64)> {
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let feed = async move {
+            let mut sent = 0;
+            while let Ok(room) = sender.reserve().await
+                && let Some(batch) = batches.next().transpose()?
+            {
+                sent += batch.len as u64;
+                room.send(Ok(encode::lines(&batch).into()));
+            }
+            Ok::<_, Error>(sent)
+        };
+        let connection = self.connection.as_mut().ok_or_else(lost)?;
+        // Whatever file the server asks for, it gets these lines and nothing else.
+        connection.set_infile_handler(async { Ok(poll_fn(move |context| receiver.poll_recv(context)).boxed()) });
+        let mut sent = Ok(0);
+        self.runtime.block_on(async {
+            let feed = async {
+                sent = feed.await;
+                pending().await
+            };
+            select(pin!(connection.query_drop(statement)), pin!(feed)).await.factor_first().0
+        })?;
+        Ok((sent?, connection.affected_rows()))
     }
 
     /// Fails if the last statement drew a warning, which is all that `load data` says of a row that it
@@ -250,23 +285,16 @@ impl Database for MySql {
         batches: &mut dyn Iterator<Item = Result<Batch>>,
     ) -> Result<()> {
         let load_data = encode::load_data(self.sql, table, columns);
-        for batch in batches {
-            let batch = batch?;
-            if batch.len == 0 {
-                continue;
-            }
-            let written = if self.allows_load_data {
-                // Whatever file the server asks for, it gets these lines and nothing else.
-                let lines = encode::lines(&batch);
-                let file = async { Ok(futures_util::stream::iter([Ok(lines.into())]).boxed()) };
-                self.connection.as_mut().ok_or_else(lost)?.set_infile_handler(file);
-                self.run(&load_data)?
+        let mut batches = batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.len == 0));
+        while let Some(batch) = batches.next().transpose()? {
+            let (sent, written) = if self.allows_load_data {
+                self.load_data(&load_data, std::iter::once(Ok(batch)).chain(&mut batches).take(BATCHES_A_LOAD))?
             } else {
-                self.run(&encode::insert(self.sql, table, columns, &batch))?
+                (batch.len as u64, self.run(&encode::insert(self.sql, table, columns, &batch))?)
             };
             self.refuse_warnings()?;
-            if written != batch.len as u64 {
-                return Err(Error::failed(format!("the server took {written} of {} rows", batch.len)));
+            if written != sent {
+                return Err(Error::failed(format!("the server took {written} of {sent} rows")));
             }
         }
         Ok(())

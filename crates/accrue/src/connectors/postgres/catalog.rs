@@ -1,6 +1,9 @@
 //! Reads PostgreSQL's catalog.
 
-use super::{Postgres, Sql, types};
+use futures_util::future::join;
+use tokio_postgres::Statement;
+
+use super::{Postgres, Sql, texts, types};
 use crate::Result;
 pub use crate::connectors::catalog::rows;
 use crate::connectors::{Dialect, Listed, MADE, Table};
@@ -12,24 +15,36 @@ pub fn oid(name: &TableName) -> String {
     format!("{}::regclass", Sql.text(&Sql.table(name)))
 }
 
-pub fn tables(postgres: &mut Postgres) -> Result<Vec<Listed>> {
+/// The tables for which `condition` holds.
+pub fn tables(postgres: &mut Postgres, condition: &str) -> Result<Vec<Listed>> {
     // A partition is listed as a view, so that loading every table does not load its rows twice.
-    let query = "select n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind in ('v', 'm') or c.relispartition
+    let query = format!(
+        "select n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind in ('v', 'm') or c.relispartition
         from pg_class c join pg_namespace n on n.oid = c.relnamespace
         where c.oid >= 16384 and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
-          and n.nspname not in ('pg_catalog', 'information_schema')
-        order by 1, 2";
+          and n.nspname not in ('pg_catalog', 'information_schema') and {condition}
+        order by 1, 2"
+    );
     let listed = |[schema, name, visible, view]: [String; 4]| Listed {
         name: TableName { schema: Some(schema), name },
         is_default: visible == "t",
         is_view: view == "t",
     };
-    Ok(rows(postgres, query)?.into_iter().map(listed).collect())
+    Ok(rows(postgres, &query)?.into_iter().map(listed).collect())
+}
+
+/// A pooler reuses a statement that has the same text, with the columns that it had then.
+fn afresh(query: &str) -> String {
+    format!("/* {} */ {query}", uuid::Uuid::new_v4())
+}
+
+pub fn describe(postgres: &mut Postgres, query: &str) -> Result<Vec<Column>> {
+    let statement = postgres.ask(async |client| client.prepare(&afresh(query)).await)?;
+    columns(postgres, &statement)
 }
 
 /// The server reports a domain as its base type, which is what we want.
-pub fn describe(postgres: &mut Postgres, query: &str) -> Result<Vec<Column>> {
-    let statement = postgres.runtime.block_on(postgres.client.prepare(query))?;
+fn columns(postgres: &mut Postgres, statement: &Statement) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
     for column in statement.columns() {
         let (name, ty, modifier) = (column.name(), column.type_(), column.type_modifier());
@@ -54,7 +69,6 @@ pub fn describe(postgres: &mut Postgres, query: &str) -> Result<Vec<Column>> {
 
 pub fn table(postgres: &mut Postgres, name: &TableName) -> Result<Table> {
     let oid = oid(name);
-    let mut table = Table::new(name.clone(), describe(postgres, &format!("select * from {}", Sql.table(name)))?);
     // One round trip: each row says which kind it is.
     let facts = format!(
         "select 'column', a.attnum, a.attnotnull or t.typnotnull,
@@ -74,8 +88,15 @@ pub fn table(postgres: &mut Postgres, name: &TableName) -> Result<Table> {
             (select description from pg_description where objoid = c.oid and classoid = c.tableoid and objsubid = 0)
         from pg_class c where oid = {oid}"
     );
-    let mut numbers = Vec::new();
-    for [kind, a, b, c, d] in rows(postgres, &facts)? {
+    let all = afresh(&format!("select * from {}", Sql.table(name)));
+    let (statement, facts) = postgres.ask(async |client| {
+        let (statement, facts) = join(client.prepare(&all), client.simple_query(&facts)).await;
+        Ok((statement?, facts?))
+    })?;
+    let (mut table, mut numbers) = (Table::new(name.clone(), columns(postgres, &statement)?), Vec::new());
+    for row in texts(facts) {
+        let mut values = row.into_iter().map(Option::unwrap_or_default);
+        let [kind, a, b, c, d] = std::array::from_fn(|_| values.next().unwrap_or_default());
         match kind.as_str() {
             "column" => {
                 let Some(column) = table.columns.get_mut(numbers.len()) else { continue };

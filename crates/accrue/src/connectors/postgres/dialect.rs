@@ -19,6 +19,22 @@ fn row_bytes(operands: &[Operand<'_>]) -> String {
     format!("record_send(row({}))", list(operands, sendable))
 }
 
+/// A hash of every bit of a value, for the usual types. The server's own for `bigint`, `numeric` and timestamps
+/// are not that, but it does mix in the whole of a seed.
+fn column_hash(Operand { sql, column }: &Operand<'_>, seed: u32) -> Option<String> {
+    let base = column.base.as_str();
+    let value = format!("({sql})::{}", column.native);
+    Some(match base {
+        "int2" | "int4" | "int8" => format!("hashint4extended({seed}, {value})"),
+        "bool" => format!("hashint4extended({seed}, {value}::int)"),
+        "text" | "varchar" | "numeric" => format!("hashtextextended({value}::text collate \"C\", {seed})"),
+        "uuid" => format!("uuid_hash_extended({value}, {seed})"),
+        "date" => format!("hash_array_extended(array[{value}], {seed})"),
+        "timestamp" | "timestamptz" => format!("hash_array_extended(array[{base}_send({value})], {seed})"),
+        _ => return None,
+    })
+}
+
 /// An array literal's text.
 fn array(values: &Values<'_>, len: usize) -> String {
     let mut text = String::from("{");
@@ -95,8 +111,19 @@ impl Dialect for Sql {
         Some(format!("(date_part('{part}', {day})::int / ({day} >= '0001-01-01' and isfinite({day}))::int)"))
     }
 
+    /// Hashing columns one by one takes half as long as gathering their bytes.
     fn row_hash(&self, operands: &[Operand<'_>]) -> String {
-        format!("hash_array_extended(array[{}], 0)", row_bytes(operands))
+        let (mut hashes, mut others) = (Vec::new(), Vec::new());
+        for (seed, operand) in (1..).zip(operands) {
+            match column_hash(operand, seed) {
+                Some(hash) => hashes.push(format!("coalesce({hash}, 0)")),
+                None => others.push(operand.clone()),
+            }
+        }
+        if !others.is_empty() || hashes.is_empty() {
+            hashes.push(format!("hash_array_extended(array[{}], 0)", row_bytes(&others)));
+        }
+        format!("hashint4extended(0, {})", hashes.join(" # "))
     }
 
     fn fingerprint(&self, operands: &[Operand<'_>]) -> String {

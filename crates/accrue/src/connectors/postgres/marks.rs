@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Postgres;
 use super::catalog::{oid, rows};
 use crate::Result;
-use crate::connectors::{Access, Mark, Table, Written, count_written, list, parse_counts};
+use crate::connectors::{Access, Database, Mark, Table, Written, count_written, list, parse_counts};
 
 /// Rows hold only the low 32 bits of an id, which can be compared while they are this close.
 const FURTHEST: u64 = 1_000_000_000;
@@ -33,15 +33,15 @@ pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> R
     let own = if postgres.access == Access::Target { "txid_current()" } else { "0" };
     let query = format!(
         "with recursive family(oid) as (
-            select {oid}::oid union select inhrelid from pg_inherits join family on inhparent = family.oid
+            select {oid}::oid union all select inhrelid from pg_inherits join family on inhparent = family.oid
         )
         select bool_and(relkind in ('r', 'p') and not relrowsecurity) and has_table_privilege({oid}, 'select'),
             concat_ws(' ', (select oid from pg_database where datname = current_database()),
                 string_agg(c.oid::text, ' ' order by c.oid),
-                (select sum(xmin::text::bigint) from pg_inherits where inhrelid in (table family)),
+                (select sum(xmin::text::bigint) from pg_inherits where inhrelid = any(array(table family))),
                 (select string_agg(attnum || ':' || xmin, ' ' order by attnum) from pg_attribute where attrelid = {oid}),
                 (select sum(hashtext(oid || enumlabel)) from pg_enum))
-        from pg_class c where c.oid in (table family);
+        from pg_class c where c.oid = any(array(table family));
         select low, high, case when high - low <= {MOST_ASKED} then
             (select concat(string_agg(id::text, ' ' order by id)) from generate_series(low, high - 1) id
              where txid_status(id) = 'in progress' and id <> {own}) else low::text end
@@ -91,7 +91,7 @@ pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimat
     let [all, count, places] = rows(postgres, &query)?.remove(0);
     let [all, count] = parse_counts(vec![vec![Some(all), Some(count)]])?;
     // Those pages have just been read, and the planner would scan the table sooner than read them again.
-    postgres.run("set local random_page_cost = 0.1")?;
+    postgres.defer("set local random_page_cost = 0.1")?;
     // Partitions have places in common.
     let condition =
         if places.is_empty() { written.to_owned() } else { format!("ctid = any('{places}'::tid[]) and {written}") };

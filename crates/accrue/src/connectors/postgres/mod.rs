@@ -15,7 +15,8 @@ use std::error::Error as _;
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::{SinkExt, StreamExt};
+use futures_util::future::{join, join_all};
+use futures_util::{FutureExt, SinkExt, StreamExt};
 use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, SimpleQueryMessage};
@@ -36,6 +37,9 @@ const SETTINGS: &str = "set local datestyle = iso; set local intervalstyle = pos
     set local extra_float_digits = 3; set local bytea_output = hex; set local jit = off; \
     set local idle_in_transaction_session_timeout = 0";
 
+/// Up to so many futures are first polled in their order, which is when they send their requests.
+const MOST_DEFERRED: usize = 24;
+
 struct Postgres {
     client: Client,
     runtime: Runtime,
@@ -44,14 +48,27 @@ struct Postgres {
     identity: String,
     default_schema: Option<String>,
     in_transaction: bool,
+    /// Statements that go out with the next request, to save their round trips.
+    deferred: Vec<String>,
+    /// Whether the last read was left with rows to come, behind which any request waits.
+    is_mid_read: bool,
 }
 
 fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
     let runtime = runtime()?;
     let options = config::Options::new(connection.url().expect("a server has a URL"))?;
     let (client, tls) = runtime.block_on(options.connect())?;
-    let mut postgres =
-        Postgres { client, runtime, tls, access, identity: String::new(), default_schema: None, in_transaction: false };
+    let mut postgres = Postgres {
+        client,
+        runtime,
+        tls,
+        access,
+        identity: String::new(),
+        default_schema: None,
+        in_transaction: false,
+        deferred: Vec::new(),
+        is_mid_read: false,
+    };
     let about = "select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database(), current_schema()";
     let mut row = postgres.query(about)?.into_iter().flatten();
     (postgres.identity, postgres.default_schema) = (row.next().flatten().unwrap_or_default(), row.next().flatten());
@@ -59,14 +76,31 @@ fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
 }
 
 impl Postgres {
-    fn run(&mut self, statements: &str) -> Result<Vec<SimpleQueryMessage>> {
-        Ok(self.runtime.block_on(self.client.simple_query(statements))?)
+    /// Sends the deferred statements and then a request, without waiting in between.
+    fn ask<T>(&mut self, request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T> {
+        let deferred = std::mem::take(&mut self.deferred);
+        let earlier = join_all(deferred.iter().map(|statement| self.client.batch_execute(statement)));
+        let (earlier, answer) = self.runtime.block_on(join(earlier, request(&self.client)));
+        earlier.into_iter().collect::<Result<(), _>>()?;
+        Ok(answer?)
     }
 
-    fn begin(&mut self, how: &str, then: &str) -> Result<()> {
-        self.in_transaction = true;
-        self.run(&format!("begin isolation level {how}; {SETTINGS}; {then}")).map(drop)
+    fn run(&mut self, statements: &str) -> Result<Vec<SimpleQueryMessage>> {
+        self.ask(async |client| client.simple_query(statements).await)
     }
+
+    fn begin(&mut self, how: &str, then: &str) {
+        self.in_transaction = true;
+        self.deferred.push(format!("begin isolation level {how}; {SETTINGS}; {then}"));
+    }
+}
+
+fn texts(messages: Vec<SimpleQueryMessage>) -> Vec<Vec<Option<String>>> {
+    let rows = messages.into_iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|n| row.get(n).map(str::to_owned)).collect()),
+        _ => None,
+    });
+    rows.collect()
 }
 
 impl Database for Postgres {
@@ -87,11 +121,19 @@ impl Database for Postgres {
     }
 
     fn tables(&mut self) -> Result<Vec<Listed>> {
-        catalog::tables(self)
+        catalog::tables(self, "true")
+    }
+
+    fn tables_named(&mut self, names: &[&str]) -> Result<Option<Vec<Listed>>> {
+        catalog::tables(self, &format!("c.relname in ({})", list(names, |name| Sql.text(name)))).map(Some)
     }
 
     fn table(&mut self, name: &TableName) -> Result<Table> {
         catalog::table(self, name)
+    }
+
+    fn has_foreign_keys(&mut self) -> Result<bool> {
+        Ok(!self.query("select 1 from pg_constraint where contype = 'f' limit 1")?.is_empty())
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
@@ -101,7 +143,8 @@ impl Database for Postgres {
     fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
         let mut decoder = decode::Decoder::new(columns);
         let copy = format!("copy ({query}) to stdout (format binary)");
-        let mut messages = pin!(self.runtime.block_on(self.client.copy_out(&copy))?);
+        let mut messages = pin!(self.ask(async |client| client.copy_out(&copy).await)?);
+        self.is_mid_read = true;
         // `each` runs outside the runtime, so that it may use another connection.
         loop {
             let is_full = self.runtime.block_on(async {
@@ -114,17 +157,14 @@ impl Database for Postgres {
             })?;
             decoder.rows.flush(each)?;
             if !is_full {
+                self.is_mid_read = false;
                 return Ok(());
             }
         }
     }
 
     fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {
-        let rows = self.run(query)?.into_iter().filter_map(|message| match message {
-            SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|n| row.get(n).map(str::to_owned)).collect()),
-            _ => None,
-        });
-        Ok(rows.collect())
+        self.run(query).map(texts)
     }
 
     fn execute(&mut self, statement: &str) -> Result<u64> {
@@ -133,6 +173,15 @@ impl Database for Postgres {
             _ => 0,
         };
         Ok(self.run(statement)?.iter().map(changed).sum())
+    }
+
+    fn defer(&mut self, statement: &str) -> Result<()> {
+        self.deferred.push(statement.to_owned());
+        if self.in_transaction && self.deferred.len() < MOST_DEFERRED { Ok(()) } else { self.run("").map(drop) }
+    }
+
+    fn define(&mut self, statement: &str) -> Result<()> {
+        self.defer(statement)
     }
 
     /// A read-only transaction may write temporary tables, and the setting ends with its savepoint.
@@ -151,7 +200,7 @@ impl Database for Postgres {
         let names = list(columns, |column| Sql.quote(&column.name));
         // Frozen rows spare the table's first reader, and its first vacuum, a rewrite of every page.
         let copy = format!("copy {table} ({names}) from stdin (format {}, freeze {is_new})", encoder.format());
-        let mut sink = pin!(self.runtime.block_on(self.client.copy_in(&copy))?);
+        let mut sink = pin!(self.ask(async |client| client.copy_in(&copy).await)?);
         self.runtime.block_on(sink.feed(encoder.header()))?;
         for batch in batches {
             self.runtime.block_on(sink.send(encoder.encode(&batch?)))?;
@@ -165,12 +214,14 @@ impl Database for Postgres {
 
     fn begin_reading(&mut self) -> Result<()> {
         let rights = if self.access == Access::Source { "read only" } else { "read write" };
-        self.begin(&format!("repeatable read, {rights}"), "select")
+        self.begin(&format!("repeatable read, {rights}"), "select");
+        Ok(())
     }
 
     fn begin_writing(&mut self, lock: &str) -> Result<()> {
         let number = xxhash_rust::xxh3::xxh3_64(lock.as_bytes()) >> 1;
-        self.begin("read committed", &format!("select pg_advisory_xact_lock({number})"))
+        self.begin("read committed", &format!("select pg_advisory_xact_lock({number})"));
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -179,7 +230,19 @@ impl Database for Postgres {
     }
 
     fn rollback(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.in_transaction) { self.run("rollback").map(drop) } else { Ok(()) }
+        self.deferred.clear();
+        if !std::mem::take(&mut self.in_transaction) {
+            return Ok(());
+        }
+        if self.access != Access::Source || self.is_mid_read {
+            return self.run("rollback").map(drop);
+        }
+        // Nothing hangs on the answer, so the request is only sent.
+        self.runtime.block_on(async {
+            let _ = self.client.batch_execute("rollback").now_or_never();
+            tokio::task::yield_now().await;
+        });
+        Ok(())
     }
 
     fn interrupt(&self) -> Arc<Interrupt> {
@@ -212,6 +275,10 @@ impl From<tokio_postgres::Error> for Error {
             let message = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
             return Self::new(if is_lost { ErrorKind::Transient } else { ErrorKind::Failed }, message);
         };
+        if matches!(server.code().code(), "42P05" | "26000") {
+            let error = Self::failed("a pooler does not keep this connection's prepared statements");
+            return error.help("use session pooling, or PgBouncer 1.21 or later with max_prepared_statements");
+        }
         let kind = match server.code().code() {
             code if code == SqlState::UNIQUE_VIOLATION.code() => ErrorKind::Conflict,
             // Serialization failure, deadlock, too many connections, and a server that stops or starts.

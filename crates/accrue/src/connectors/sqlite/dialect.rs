@@ -3,11 +3,13 @@
 use jiff::tz::TimeZone;
 use rusqlite::types::ValueRef;
 
-use super::functions::spell;
+use super::functions::{hash_rows, spell};
 use super::types;
 use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list, standard_update};
 use crate::names::TableName;
 use crate::types::{Batch, Column, Fill, Type, Value, time};
+
+const MOST_ARGUMENTS: usize = 1000;
 
 pub struct Sql;
 
@@ -19,10 +21,10 @@ impl Sql {
     /// A call with any number of arguments, where SQLite allows a thousand.
     fn call(function: &str, operands: &[Operand<'_>]) -> String {
         let call = |operands: &[Operand<'_>]| format!("{function}({})", list(operands, |operand| operand.sql.clone()));
-        if operands.len() <= 1000 {
+        if operands.len() <= MOST_ARGUMENTS {
             call(operands)
         } else {
-            format!("{function}({})", list(operands.chunks(1000), call))
+            format!("{function}({})", list(operands.chunks(MOST_ARGUMENTS), call))
         }
     }
 
@@ -126,6 +128,10 @@ impl Dialect for Sql {
 
     fn row_hash(&self, operands: &[Operand<'_>]) -> String {
         Self::call("accrue_hash", operands)
+    }
+
+    fn foresee_hashes(&self, operands: &[Operand<'_>], rows: &Batch) -> Option<Vec<i64>> {
+        (operands.len() <= MOST_ARGUMENTS).then(|| hash_rows(rows))
     }
 
     fn fingerprint(&self, operands: &[Operand<'_>]) -> String {

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Result};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::types;
-use crate::types::{Value, convert, time};
+use crate::types::{Batch, Value, convert, time};
 
 pub fn register(connection: &Connection) -> Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_DIRECTONLY;
@@ -36,21 +36,35 @@ fn zone(call: &Context<'_>) -> Result<std::sync::Arc<TimeZone>> {
 
 fn hash(call: &Context<'_>) -> u128 {
     let mut bytes = Vec::with_capacity(256);
-    for position in 0..call.len() {
-        let (class, word, rest): (u8, u64, &[u8]) = match call.get_raw(position) {
-            ValueRef::Null => (0, 0, &[]),
-            ValueRef::Integer(x) => (1, x as u64, &[]),
-            ValueRef::Real(x) => (2, x.to_bits(), &[]),
-            ValueRef::Text(text) => (3, text.len() as u64, text),
-            ValueRef::Blob(blob) => (4, blob.len() as u64, blob),
-        };
-        bytes.push(class);
-        bytes.extend(word.to_le_bytes());
-        if !rest.is_empty() {
-            bytes.extend_from_slice(rest);
-        }
-    }
+    (0..call.len()).for_each(|position| encode(call.get_raw(position), &mut bytes));
     xxh3_128(&bytes)
+}
+
+/// What `accrue_hash` gives for each row once it is stored.
+pub fn hash_rows(rows: &Batch) -> Vec<i64> {
+    let (columns, mut bytes, mut scratch) = (rows.columns(), Vec::new(), String::new());
+    let hash = |row: usize| {
+        bytes.clear();
+        columns.iter().for_each(|values| encode(types::stored(values.get(row), &mut scratch), &mut bytes));
+        xxh3_128(&bytes) as i64
+    };
+    (0..rows.len).map(hash).collect()
+}
+
+#[inline(always)]
+fn encode(value: ValueRef<'_>, bytes: &mut Vec<u8>) {
+    let (class, word, rest): (u8, u64, &[u8]) = match value {
+        ValueRef::Null => (0, 0, &[]),
+        ValueRef::Integer(x) => (1, x as u64, &[]),
+        ValueRef::Real(x) => (2, x.to_bits(), &[]),
+        ValueRef::Text(text) => (3, text.len() as u64, text),
+        ValueRef::Blob(blob) => (4, blob.len() as u64, blob),
+    };
+    bytes.push(class);
+    bytes.extend(word.to_le_bytes());
+    if !rest.is_empty() {
+        bytes.extend_from_slice(rest);
+    }
 }
 
 /// The one text that all spellings of a value of a declared type share. What is no such value stays as it is.

@@ -17,7 +17,7 @@ use self::dialect::Sql;
 use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table, list};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, BatchBuilder, Column, Misfit, Type, Value, Values};
+use crate::types::{Batch, BatchBuilder, Column, Misfit, Type, Value, Values, time};
 use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["sqlite", "sqlite3"], endings: &["db", "sqlite", "sqlite3"], open };
@@ -160,6 +160,9 @@ impl Database for Sqlite {
                     {
                         batch.push(column, value);
                     }
+                    (Some(Value::Text(text)), Type::Date) if let Some(days) = time::parse_iso_date(text) => {
+                        batch.push(column, Value::Date(days));
+                    }
                     (Some(value), _) => batch.convert(column, value),
                     (None, _) => batch.fault(column, None, Misfit::Failed("the source's text is not UTF-8".to_owned())),
                 }
@@ -198,8 +201,9 @@ impl Database for Sqlite {
             let values = format!("values {}", list(0..rows, |_| row.clone()));
             self.connection.prepare(&Sql.insert(table, &columns.iter().collect::<Vec<_>>(), &values))
         };
-        // A statement of several rows keeps its cursors open between them.
-        let at_once = (1000 / columns.len()).clamp(1, 50);
+        // A statement of several rows keeps its cursors open between them. With many more values, their copies
+        // outgrow the connection's own small allocator, and take a lock that all connections share.
+        let at_once = (160 / columns.len()).max(1);
         let (mut several, mut single) = (prepare(at_once)?, prepare(1)?);
         for batch in batches {
             let batch = batch?;

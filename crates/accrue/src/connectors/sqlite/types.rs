@@ -120,6 +120,10 @@ fn number(value: Value<'_>) -> Option<ValueRef<'static>> {
         _ => None,
     };
     match value {
+        Value::Decimal(x, scale @ ..=15) if x.abs() < decimal::POWERS_OF_TEN[15] => {
+            let float = x as i64 as f64 / decimal::POWERS_OF_TEN[usize::from(scale)] as i64 as f64;
+            Some(if float as i64 as f64 == float { ValueRef::Integer(float as i64) } else { ValueRef::Real(float) })
+        }
         Value::Decimal(x, _) if x.abs() < decimal::POWERS_OF_TEN[15] => as_type(Type::Float64),
         _ => as_type(Type::INT64).or_else(|| {
             Digits::parse(&value.to_string()).filter(|digits| digits.clone().trimmed().digits.len() <= 15)?;
@@ -140,6 +144,9 @@ pub fn stored<'a>(value: Value<'a>, scratch: &'a mut String) -> ValueRef<'a> {
         Value::Text(text) => ValueRef::Text(text.as_bytes()),
         Value::Bytes(bytes) => ValueRef::Blob(bytes),
         Value::Decimal(..) | Value::Numeric(_) if let Some(number) = number(value) => number,
+        Value::Date(days) if time::YEARS_1_TO_9999.contains(&days) => {
+            ValueRef::Text(time::write_iso_date(days, scratch).as_bytes())
+        }
         _ => {
             scratch.clear();
             let _ = write!(scratch, "{value}");

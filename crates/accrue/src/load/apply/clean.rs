@@ -24,7 +24,7 @@ impl Apply<'_> {
         let target_rows = layout.table.estimate.or(changes.extracted).filter(|_| layout.is_key_indexed());
         let mut may_have_faults = !statements.is_empty();
         statements.extend(dialect.prepare_stage(&layout.columns(&layout.key), moved.rows, target_rows));
-        statements.iter().try_for_each(|statement| database.execute(statement).map(drop))?;
+        statements.iter().try_for_each(|statement| database.defer(statement))?;
 
         if !layout.key.is_empty() && !layout.is_key_unique && database.any(&steps.repeated_keys(dialect.stage()))? {
             let (drops, blame) = steps.collapse(moved.is_ranked);

@@ -121,12 +121,11 @@ fn by_pattern(pattern: &str, text: &str) -> Option<Value<'static>> {
 
 #[inline]
 fn iso(text: &str) -> Option<Value<'static>> {
-    let [year @ .., b'-', m0, m1, b'-', d0, d1] = *text.as_bytes().first_chunk::<10>()? else { return None };
-    if text.len() > 10 {
-        return time::parse(text).filter(|_| text.get(13..14) == Some(":") && !text.ends_with(']'));
+    if text.len() <= 10 {
+        return time::parse_iso_date(text).map(Value::Date);
     }
-    let date = Date::new(digits(&year)?, digits(&[m0, m1])? as i8, digits(&[d0, d1])? as i8).ok()?;
-    Some(Value::Date(time::days_of(date)))
+    let is_shaped = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, _, _, _, b':', ..]);
+    (is_shaped && !text.ends_with(']')).then(|| time::parse(text))?
 }
 
 /// A number of one to four digits.
