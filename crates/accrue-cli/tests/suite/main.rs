@@ -26,6 +26,7 @@ mod project;
 mod serve;
 mod sqlite;
 mod sqlserver;
+mod trino;
 mod types;
 mod world;
 
@@ -33,7 +34,7 @@ use std::sync::RwLock;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::engines::{Can, DUCKDB, ENGINES, Engine, MYSQL, POSTGRES, SQLITE, SQLSERVER};
+use crate::engines::{Can, DUCKDB, ENGINES, Engine, ICEBERG, MYSQL, POSTGRES, SQLITE, SQLSERVER, TRINO};
 use crate::world::World;
 
 type Case = (&'static str, fn(&World));
@@ -63,6 +64,7 @@ fn main() -> std::process::ExitCode {
         }
         all.extend(trials(northwind::CASES, &POSTGRES, engine));
         all.extend(files::INTO_EACH.iter().flat_map(|cases| trials(cases, &SQLITE, engine)));
+        all.extend(trials(conformance::inside::CASES, engine, engine));
         let mut routes = vec![(*engine, *engine)];
         routes
             .extend([(*engine, &POSTGRES), (&POSTGRES, *engine)].into_iter().filter(|(from, to)| from.name != to.name));
@@ -70,6 +72,12 @@ fn main() -> std::process::ExitCode {
             all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, from, to)));
         }
     }
+    for to in [&ICEBERG, &POSTGRES] {
+        all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, &TRINO, to)));
+    }
+    all.extend(
+        [conformance::inside::CASES, trino::CASES].into_iter().flat_map(|cases| trials(cases, &TRINO, &ICEBERG)),
+    );
     for cases in [commands::CASES, expressions::CASES, project::CASES, sqlite::CASES] {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }

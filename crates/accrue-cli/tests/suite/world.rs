@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
-use crate::engines::{Database, Engine};
+use crate::engines::{Can, Database, Engine};
 
 pub struct World {
     pub source: Database,
@@ -32,6 +32,16 @@ impl World {
     /// Reports the test as ignored. It should return at once.
     pub fn skip(&self, reason: &'static str) {
         self.skipped.set(Some(reason));
+    }
+
+    /// Whether a run that dies at a failpoint has written its rows. In a lake it writes them before its state.
+    pub fn has_written_by(&self, failpoint: &str) -> bool {
+        failpoint == "committed" || failpoint == "recorded" && self.target.can(Can::BeALake)
+    }
+
+    /// How many of `rows` rows that a run needs pass through it: none, on a cluster.
+    pub fn transferred(&self, rows: u64) -> String {
+        format!("transferred={}", if self.target.can(Can::BeALake) { 0 } else { rows })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

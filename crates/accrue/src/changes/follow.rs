@@ -31,8 +31,7 @@ pub(super) fn periods(survey: &mut Survey<'_>, upstream: &str, changes: &mut Cha
     let oldest = database.extreme(column.clone(), false, &format!("{} where 1 = 1", dialect.table(&table.name)))?;
     changes.oldest =
         oldest.and_then(|oldest| every.period_of_value(Value::Text(&oldest), zone)).map(|day| day.to_string());
-    let others: Vec<TableName> =
-        survey.pipeline.reads().into_iter().filter(|read| !graph::is_same_table(read, &found.name)).collect();
+    let others: Vec<TableName> = survey.pipeline.reads().into_iter().filter(|read| !found.is_named(read)).collect();
     let tables = database.tables()?;
     let others = digest_of(database, &tables, &others)?;
     changes.followed = rewrites.runs.last().cloned().zip(others).map(|(run, others)| Followed { run, others });
@@ -59,7 +58,7 @@ pub(super) fn periods(survey: &mut Survey<'_>, upstream: &str, changes: &mut Cha
             Err(_) => periods.add(None),
         }
     }
-    source.restrict(&found.name, &periods.condition(dialect, &column, zone));
+    source.restrict(|read| found.is_named(read), &periods.condition(dialect, &column, zone));
     changes.strategy = "follows";
     Ok(Some(periods))
 }

@@ -7,6 +7,7 @@
 mod append;
 pub mod canary;
 mod census;
+mod cluster;
 mod cursor;
 mod files;
 mod follow;
@@ -46,6 +47,8 @@ pub enum Selection {
     Nothing,
     /// Those for which a condition holds, or all.
     Where(Option<String>),
+    /// As `Where`, less those that the target has as they are. The statement that stages them leaves those out.
+    Differing(Option<String>),
     /// Those picked in a census, whose keys are in the set.
     Picked(Box<Picks>, KeySet),
 }
@@ -60,6 +63,10 @@ pub enum Gone {
     Renewed(Box<Picks>),
     /// Those in scope that the stage lacks.
     Unstaged,
+    /// Those for which a condition holds, and that the stage lacks.
+    Where(String),
+    /// As `Where`, but those that repeat a key go even if they are staged.
+    Repeated(String),
     Everything,
 }
 
@@ -166,6 +173,8 @@ impl Survey<'_> {
         };
         if matches!(&window, Some(Window::Periods(periods)) if periods.is_empty()) {
             changes.extracted = Some(0);
+        } else if self.is_inside && self.layout.is_cluster {
+            cluster::find(self, window, &mut changes)?;
         } else if self.layout.key.is_empty() {
             keyless::find(self, window, mark, &mut changes)?;
         } else {

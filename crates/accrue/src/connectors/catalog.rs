@@ -47,6 +47,8 @@ pub struct Table {
     pub is_made: bool,
     /// About how many rows it has, where the database knows that without counting.
     pub estimate: Option<u64>,
+    /// What follows the columns in its definition, where [`rewrite`](super::Dialect::rewrite) needs that.
+    pub options: String,
 }
 
 impl Table {
@@ -69,6 +71,7 @@ impl Table {
             has_children: false,
             is_made: false,
             estimate: None,
+            options: String::new(),
         }
     }
 }

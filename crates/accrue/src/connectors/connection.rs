@@ -9,6 +9,7 @@ use arrow::datatypes::SchemaRef;
 
 use super::{Access, Database, ENGINES, Engine, Url, keywords, sqlserver};
 use crate::files::{self, Frame};
+use crate::names::TableName;
 use crate::problem::problem;
 use crate::{Error, Problem, Result};
 
@@ -105,6 +106,15 @@ impl Connection {
     /// A file's connection as text that means the same in any folder.
     pub(crate) fn anywhere(&self) -> String {
         format!("{}:{self}", self.engine.schemes[0])
+    }
+
+    /// A table's name without the catalog and schema that a URL's path of `catalog/schema` says already.
+    pub(crate) fn without_catalog(&self, table: TableName) -> TableName {
+        let path = self.url().map(|url| url.path.to_lowercase()).unwrap_or_default();
+        let (Some((catalog, own)), Some(schema)) = (path.split_once('/'), &table.schema) else { return table };
+        let schema = schema.to_lowercase();
+        let schema = schema.strip_prefix(&format!("{catalog}.")).unwrap_or(&schema);
+        TableName { schema: (schema != own).then(|| schema.to_owned()), name: table.name }
     }
 
     /// Whether two connections name one database, under any account.

@@ -3,6 +3,8 @@
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::{Function, Spelling, Table};
+use crate::Every;
 use crate::names::{self, TableName};
 use crate::types::{Batch, Column, Fill, Type, Value, time};
 
@@ -43,10 +45,10 @@ pub fn standard_update(table: &str, values: &[(String, String)], from: Option<&s
     format!("update {table} as t set {values}{from} where {condition}")
 }
 
-/// A conversion done in SQL.
+/// A conversion or a computation done in SQL.
 pub struct Fitted {
     pub value: String,
-    /// Holds where the conversion would change the value without failing.
+    /// Holds where it may give another value than accrue would, without failing.
     pub misfit: Option<String>,
 }
 
@@ -87,6 +89,11 @@ pub trait Dialect: Sync {
         a == b
     }
 
+    /// The name that a new table or column gets when it is asked to have this one.
+    fn stored_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
     fn has_schemas(&self) -> bool {
         true
     }
@@ -112,6 +119,11 @@ pub trait Dialect: Sync {
         format!("(\n{query}\n) as {alias}")
     }
 
+    /// Whether the rows of a [derived](Self::derived) query come in its order.
+    fn keeps_order(&self) -> bool {
+        true
+    }
+
     /// `query`, which starts with `select`, cut to its first rows.
     fn limit(&self, query: &str, rows: usize) -> String {
         format!("{query} limit {rows}")
@@ -134,6 +146,11 @@ pub trait Dialect: Sync {
 
     /// An item of a select list, in the form in which [`Database::read`](super::Database::read) takes its column.
     fn select(&self, operand: &Operand<'_>) -> String {
+        operand.sql.clone()
+    }
+
+    /// A key's value in a form that equals itself.
+    fn comparable(&self, operand: &Operand<'_>) -> String {
         operand.sql.clone()
     }
 
@@ -191,6 +208,16 @@ pub trait Dialect: Sync {
     /// for a date that has none.
     fn date_part(&self, _part: &str, _day: &str) -> Option<String> {
         None
+    }
+
+    /// How the engine computes a function of mappings, if it does so exactly.
+    fn spelling(&self, _function: Function) -> Option<Spelling> {
+        None
+    }
+
+    /// A computation that, where the engine has the means, is NULL and a misfit rather than failing its statement.
+    fn guarded(&self, fitted: Fitted) -> Fitted {
+        fitted
     }
 
     /// Joins a list of texts, leaving out those that are NULL.
@@ -274,6 +301,11 @@ pub trait Dialect: Sync {
     /// Makes a table and marks it as [`MADE`].
     fn create_table(&self, table: &NewTable<'_>) -> Creation;
 
+    /// Makes a table whose rows are loaded by the periods of `column`.
+    fn create_partitioned(&self, table: &NewTable<'_>, _column: &Column, _every: Every) -> Creation {
+        self.create_table(table)
+    }
+
     /// A query for a table's checks and foreign keys, in order of its first column, which is a name. Then comes SQL
     /// that holds `check (…)`; or else NULL, a column, and the schema, table and column that it points at.
     fn constraints(&self, _table: &TableName) -> Option<String> {
@@ -286,6 +318,11 @@ pub trait Dialect: Sync {
 
     /// Gives a column of a table that accrue made a wider type.
     fn widen(&self, table: &TableName, from: &Column, to: &Column) -> Vec<String>;
+
+    /// Where [`widen`](Self::widen) has no way: writes a table of `columns` anew, with one of them as `to`.
+    fn rewrite(&self, _table: &Table, _columns: &[Column], _to: &Column) -> Option<String> {
+        None
+    }
 
     /// The name in SQL of the stage: a temporary table that only this connection sees.
     fn stage(&self) -> &'static str;

@@ -1,24 +1,29 @@
 //! Databases. A connector brings types, bulk I/O and a dialect of SQL, and knows nothing of modes.
 
 mod catalog;
+mod cluster;
 mod connection;
 mod dialect;
 mod duckdb;
 mod hashing;
+mod functions;
 pub(crate) mod keywords;
 mod mysql;
 mod postgres;
 mod sqlite;
 mod sqlserver;
+mod trino;
 mod url;
 
 use std::sync::Arc;
 
 pub use catalog::{Listed, Table, find_table, unknown_table};
+pub use cluster::{Advance, Change, Cluster, Edit, Merge, Version};
 pub use connection::{Connection, Pool};
 pub use dialect::{Creation, Dialect, Fitted, MADE, NewTable, Operand, all_of, any_of, list, standard_update};
 pub use duckdb::offer_duckdb_library;
 pub use hashing::hash_rows;
+pub use functions::{Function, Spelling, fill};
 pub use url::{Url, without_password};
 
 use crate::control::Interrupt;
@@ -27,8 +32,15 @@ use crate::types::{Batch, Column};
 use crate::{Error, Result};
 
 /// Every kind of database that accrue speaks to.
-const ENGINES: &[&Engine] =
-    &[&postgres::ENGINE, &sqlite::ENGINE, &mysql::ENGINE, &sqlserver::ENGINE, &duckdb::ENGINE, &crate::files::ENGINE];
+const ENGINES: &[&Engine] = &[
+    &postgres::ENGINE,
+    &sqlite::ENGINE,
+    &mysql::ENGINE,
+    &sqlserver::ENGINE,
+    &duckdb::ENGINE,
+    &trino::ENGINE,
+    &crate::files::ENGINE,
+];
 
 /// How to recognise and open one kind of database.
 pub struct Engine {
@@ -188,6 +200,11 @@ pub trait Database: Send {
     /// Names for the transactions of others that are open and may yet write. Where they cannot be
     /// seen, the inner error says what would let them be.
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>>;
+
+    /// What it has in place of transactions, if it has none.
+    fn cluster(&mut self) -> Option<&mut dyn Cluster> {
+        None
+    }
 }
 
 /// What an asynchronous driver runs on: the thread that calls it.

@@ -26,13 +26,18 @@ pub struct Functions {
     pub options: Arc<ConfigOptions>,
 }
 
+pub fn options(zone: &str) -> Arc<ConfigOptions> {
+    let mut options = ConfigOptions::default();
+    options.execution.time_zone = zone.parse().ok();
+    options.sql_parser.parse_float_as_decimal = true;
+    options.sql_parser.enable_ident_normalization = false;
+    options.sql_parser.map_string_types_to_utf8view = false;
+    Arc::new(options)
+}
+
 impl Functions {
     pub fn new(zone: &str) -> Self {
-        let mut options = ConfigOptions::default();
-        options.execution.time_zone = zone.parse().ok();
-        options.sql_parser.parse_float_as_decimal = true;
-        options.sql_parser.enable_ident_normalization = false;
-        options.sql_parser.map_string_types_to_utf8view = false;
+        let options = options(zone);
         let parts = ["year", "month", "day"].map(|name| {
             let signature = Signature::user_defined(Volatility::Immutable);
             Arc::new(ScalarUDF::from(CalendarPart { name, signature, zone: zone.to_owned() }))
@@ -49,7 +54,7 @@ impl Functions {
             Arc::new(datetime::planner::DatetimeFunctionPlanner),
             Arc::new(unicode::planner::UnicodeFunctionPlanner),
         ];
-        Self { by_name, planners, options: Arc::new(options) }
+        Self { by_name, planners, options }
     }
 }
 

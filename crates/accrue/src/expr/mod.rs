@@ -41,8 +41,9 @@ pub enum Expression {
 
 /// An expression that has been checked and compiled.
 pub struct Formula {
-    /// As it was written, for translating.
+    /// As it was written, and the columns that it was written for, for translating.
     logical: datafusion_expr::Expr,
+    source: datafusion_common::DFSchema,
     inputs: Vec<Input>,
     schema: SchemaRef,
     physical: Arc<dyn PhysicalExpr>,

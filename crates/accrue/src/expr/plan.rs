@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use datafusion_common::config::ConfigOptions;
 use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion_common::{DFSchema, DataFusionError, Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion_expr::execution_props::ExecutionProps;
@@ -17,12 +18,12 @@ use sqlparser::dialect::{GenericDialect, MsSqlDialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::functions::Functions;
+use super::functions::{Functions, options};
 use super::input::{Input, View};
 use super::{Clock, Expression, Formula, type_of};
 use crate::Problem;
 use crate::problem::problem;
-use crate::types::{Column, column_names, find_column};
+use crate::types::{Batch, Column, column_names, find_column};
 
 /// Expressions are walked by recursion, so their size is bounded.
 const MOST_TOKENS: usize = 5000;
@@ -116,6 +117,23 @@ fn plan(syntax: ast::Expr, columns: &[Column], clock: &Clock) -> Result<Formula>
         |column: &Column| Field::new(&column.name, Input::new(0, column.ty, View::Exact, false, zone).arrow, true);
     let source = DFSchema::try_from(Schema::new(columns.iter().map(exact).collect::<Vec<_>>()))?;
     let logical = SqlToRel::new(&functions).sql_to_expr(syntax, &source, &mut PlannerContext::new())?;
+    formula(logical, source, columns, clock, functions.options)
+}
+
+/// The one value of an expression that reads no column, unless it fails.
+pub fn evaluate_constant(expr: &Expr, clock: &Clock) -> Option<Batch> {
+    let formula = formula(expr.clone(), DFSchema::empty(), &[], clock, options(clock.zone_name())).ok()?;
+    formula.evaluate(&Batch::empty(1), |column| column).ok().filter(|result| result.faults.is_empty())
+}
+
+fn formula(
+    logical: Expr,
+    source: DFSchema,
+    columns: &[Column],
+    clock: &Clock,
+    options: Arc<ConfigOptions>,
+) -> Result<Formula> {
+    let zone = clock.zone_name();
     let volatile = logical.exists(|expr| {
         Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
     })?;
@@ -137,7 +155,7 @@ fn plan(syntax: ast::Expr, columns: &[Column], clock: &Clock) -> Result<Formula>
     let now = arrow::temporal_conversions::timestamp_us_to_datetime(clock.now.as_microsecond());
     let context = SimplifyContext::builder()
         .with_schema(bound.clone())
-        .with_config_options(functions.options.clone())
+        .with_config_options(options.clone())
         .with_query_execution_start_time(now.map(|now| now.and_utc()))
         .build();
     let simplifier = ExprSimplifier::new(context.clone());
@@ -148,10 +166,11 @@ fn plan(syntax: ast::Expr, columns: &[Column], clock: &Clock) -> Result<Formula>
     let arrow = logical.get_type(&bound)?;
     let ty = type_of(&arrow).ok_or_else(|| plan_datafusion_err!("a database cannot store its result, {arrow}"))?;
     let mut properties = ExecutionProps::new();
-    properties.mark_start_execution(functions.options);
+    properties.mark_start_execution(options);
     let physical = create_physical_expr(&logical, &bound, &properties, &Default::default())?;
     Ok(Formula {
         logical: written,
+        source,
         inputs,
         schema,
         physical: physical.transform_up(check_overflow).data()?,

@@ -1,12 +1,14 @@
 //! A pipeline bound to its live source and target: which value goes to which column, and what the
 //! target table must become. Everything that can be known before a row is read is checked here.
 
+mod inside;
 mod lookup;
 mod mapper;
 pub mod outputs;
 mod rehearsal;
 mod target;
 
+pub use inside::Inside;
 pub use lookup::Lookup;
 pub use mapper::Mapper;
 pub use rehearsal::{Rehearsal, TargetInfo};
@@ -96,6 +98,10 @@ pub struct Layout {
     pub lookups: Vec<Lookup>,
     /// Where the source can say which line a row is from. Its place is then its number in the stage.
     pub places: Option<crate::files::Places>,
+    /// How the target can read and map the source itself, if it can.
+    pub inside: Option<Inside>,
+    /// Whether the target is a [cluster](crate::connectors::Cluster).
+    pub is_cluster: bool,
 }
 
 impl Layout {
@@ -124,6 +130,7 @@ impl Layout {
         let outputs = outputs::resolve(settings, binding.clock, shape, &mut problems);
         let key = outputs::key(settings, shape, &outputs, &mut problems);
         let mut target = Target::open(database, found, same_engine, &outputs)?;
+        let is_cluster = database.cluster().is_some();
         let mut layout = Self {
             dialect,
             clock: binding.clock.clone(),
@@ -139,10 +146,15 @@ impl Layout {
             partition: None,
             versions: None,
             deleted_at: None,
-            surrogate: settings.surrogate_key.as_ref().and_then(|name| target.surrogate(name, &mut problems)),
+            surrogate: settings
+                .surrogate_key
+                .as_ref()
+                .and_then(|name| target.surrogate(name, !is_cluster, &mut problems)),
             unknown_members: unknown_members(binding),
             lookups: Vec::new(),
             places,
+            inside: None,
+            is_cluster,
         };
 
         let mut positions = vec![None; outputs.len()];
@@ -186,6 +198,15 @@ impl Layout {
         if let Some(flat) = source.flat() {
             let key = layout.key.iter().flat_map(|&field| layout.fields[field].expression.columns());
             problems.extend(flat.confirm(&Mapper::of_all(&layout).reads, &key.collect::<Vec<_>>()));
+        }
+        let reaches = database.cluster().map_or(pipeline.from == pipeline.to, |cluster| cluster.reach(&pipeline.from));
+        match source.sql().filter(|_| reaches && problems.is_empty()).map(|source| Inside::bind(source, &layout)) {
+            Some(Ok(inside)) => layout.inside = Some(inside),
+            // A table that needs a cluster is too large to pass through one machine.
+            Some(Err(fields)) if is_cluster => {
+                problems.extend(fields.iter().map(|field| untranslatable(field, dialect)))
+            }
+            _ => {}
         }
         if problems.is_empty() { Ok(layout) } else { Err(problems.into()) }
     }
@@ -359,6 +380,16 @@ impl Layout {
     }
 }
 
+fn untranslatable(Field { column, .. }: &Field, dialect: &dyn Dialect) -> Problem {
+    problem!(
+        format!("columns.{}", column.name),
+        "{engine} cannot be relied on to compute \"{name}\" exactly as {native}; compute it in query, in its own SQL",
+        engine = dialect.engine(),
+        name = column.name,
+        native = column.native
+    )
+}
+
 fn role(settings: &crate::Settings, output: &Output, is_key: bool, is_new: bool, problems: &mut Vec<Problem>) -> Role {
     let is_volatile = output.value.as_ref().is_some_and(|(expression, _)| expression.is_volatile());
     if is_key && is_volatile {
@@ -381,7 +412,7 @@ fn is_tracked(settings: &crate::Settings, name: &str, is_new: bool) -> bool {
 fn is_its_own_source(pipeline: &Pipeline, source: &dyn Source, found: &Found) -> bool {
     match pipeline.reads() {
         _ if pipeline.settings.query.is_none() => source.shape().name == found.name,
-        reads => !reads.is_empty() && reads.iter().all(|read| graph::is_same_table(read, &found.name)),
+        reads => !reads.is_empty() && reads.iter().all(|read| found.is_named(read)),
     }
 }
 

@@ -5,6 +5,7 @@ use super::{Binding, Layout};
 use crate::connectors::{Database, Dialect, Listed, NewTable, Table, find_table};
 use crate::names::{self, TableName};
 use crate::problem::problem;
+use crate::project::graph;
 use crate::types::{Column, Fill, Type, column_names};
 use crate::{Mode, Problem, Result};
 
@@ -20,9 +21,19 @@ pub struct Found {
 }
 
 impl Found {
+    /// The name as a query may well write it.
+    fn plain_name(&self) -> TableName {
+        TableName { schema: self.name.schema.clone().filter(|_| !self.is_default), name: self.name.name.clone() }
+    }
+
+    /// Whether a name in a query means this table.
+    pub fn is_named(&self, read: &TableName) -> bool {
+        [&self.name, &self.plain_name()].into_iter().any(|own| graph::is_same_table(read, own))
+    }
+
     /// The shortest name that finds the table.
     pub fn short_name(&self) -> String {
-        if self.is_default { self.name.name.clone() } else { self.name.to_string() }
+        self.plain_name().to_string()
     }
 }
 
@@ -37,7 +48,7 @@ pub fn find_target(database: &mut dyn Database, typed: &str) -> Result<Found> {
             tables,
         });
     }
-    let (mut name, mut schema_exists) = (TableName::parse(typed), true);
+    let (mut name, mut schema_exists) = (TableName::parse(&database.dialect().stored_name(typed)), true);
     match &mut name.schema {
         Some(schema) if database.dialect().has_schemas() => {
             let schemas = database.schemas()?;
@@ -48,6 +59,11 @@ pub fn find_target(database: &mut dyn Database, typed: &str) -> Result<Found> {
         }
         Some(schema) if schema != "main" => name = TableName { schema: None, name: name.to_string() },
         _ => name.schema = database.default_schema().map(str::to_owned),
+    }
+    // A cluster's URL may name a schema that is yet to be made.
+    if let Some(schema) = name.schema.as_ref().filter(|_| database.cluster().is_some()) {
+        schema_exists =
+            tables.iter().any(|table| table.name.schema == name.schema) || database.schemas()?.contains(schema);
     }
     let is_default = name.schema.as_deref() == database.default_schema();
     Ok(Found { name, is_default, exists: false, schema_exists, tables })
@@ -128,7 +144,7 @@ impl Target {
                 Some(problem) => problem,
                 None => {
                     self.taken.push(self.table.columns.len());
-                    self.table.columns.push(wanted);
+                    self.table.columns.push(wanted.named(&self.dialect.stored_name(name)));
                     return self.taken.last().copied();
                 }
             },
@@ -174,9 +190,16 @@ impl Target {
                 nullable: column.nullable,
                 ..self.dialect.column_for(&Column::of(&column.name, wider), false, is_key)
             };
-            self.alterations.extend(self.dialect.widen(&self.table.name, column, &wider));
-            *column = wider;
+            let before = std::mem::replace(column, wider.clone());
+            let mut statements = self.dialect.widen(&self.table.name, &before, &wider);
+            if statements.is_empty() {
+                let mut columns = self.table.columns[..self.original].to_vec();
+                columns[n] = before;
+                statements.extend(self.dialect.rewrite(&self.table, &columns, &wider));
+            }
+            self.alterations.extend(statements);
         }
+        let column = &mut self.table.columns[n];
         if column.ty == Type::Any {
             column.ty = wanted.ty;
         }
@@ -217,7 +240,8 @@ impl Target {
         Some(column.clone())
     }
 
-    pub fn surrogate(&mut self, name: &str, problems: &mut Vec<Problem>) -> Option<Column> {
+    /// Unless `is_generated`, accrue numbers the rows itself.
+    pub fn surrogate(&mut self, name: &str, is_generated: bool, problems: &mut Vec<Problem>) -> Option<Column> {
         let wanted = Column { fill: Fill::Identity, nullable: false, ..self.dialect.column(name, Type::INT64) };
         let n = self.claim("surrogate_key", wanted, problems)?;
         let column = &self.table.columns[n];
@@ -228,7 +252,7 @@ impl Target {
                 table = self.table.name,
                 name = name
             ));
-        } else if !matches!(column.fill, Fill::Identity | Fill::Default) || !column.ty.is_number() {
+        } else if is_generated && !matches!(column.fill, Fill::Identity | Fill::Default) || !column.ty.is_number() {
             problems.push(problem!(
                 "surrogate_key",
                 "\"{name}\" must be an integer that the table generates, such as an identity column",
@@ -291,7 +315,11 @@ impl Target {
             None => (unique.clone(), Vec::new()),
         };
         let (name, columns) = (&self.table.name, &self.table.columns);
-        layout.creation = self.dialect.create_table(&NewTable { name, columns, primary_key, unique_key, indexes });
+        let table = NewTable { name, columns, primary_key, unique_key, indexes };
+        layout.creation = match period.zip(layout.partition) {
+            Some((column, (_, every))) => self.dialect.create_partitioned(&table, &columns[column], every),
+            None => self.dialect.create_table(&table),
+        };
         self.table.unique_keys.extend((!unique.is_empty()).then_some(unique));
     }
 }

@@ -7,12 +7,13 @@ use super::memory::Memory;
 use super::transfer::Transfer;
 use super::{Load, lookups};
 use crate::changes::{self, Changes, Gone, Selection, Survey};
-use crate::connectors::{Access, Database};
+use crate::connectors::{Access, Database, Operand};
 use crate::layout::{Binding, Found, Layout, Mapper, find_target};
+use crate::names::TableName;
 use crate::source::{Read, Setting, Source, SqlSource};
 use crate::state::{State, Store};
 use crate::types::{Value, time};
-use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Problem, Report, Result};
+use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Pipeline, Problem, Report, Result};
 
 /// Shortcuts that are quicker when all goes well, and cannot say what went wrong when it does not.
 #[derive(Default)]
@@ -161,7 +162,10 @@ impl<'a> Attempt<'a> {
             report.seconds = load.started.elapsed().as_secs_f64();
             bound.store.record(&mut *self.target, &load.id, load.clock.now, &report)?;
             failpoint("recorded")?;
-            load.progress.control.check()?;
+            // A cluster's table is written by now.
+            if !bound.layout.is_cluster {
+                load.progress.control.check()?;
+            }
             tactics.may_have_committed = true;
             self.target.commit()?;
             failpoint("committed")?;
@@ -175,15 +179,20 @@ impl<'a> Attempt<'a> {
     fn sync(&mut self, Bound { found, store, state, layout }: &Bound, tactics: &mut Tactics) -> Result<Report> {
         let (load, target) = (self.load, &mut *self.target);
         let (pipeline, options, is_run) = (load.pipeline, load.options, load.options.action == Action::Run);
-        let mut memory = Memory::new(load, layout, store, state.as_ref(), &*self.source);
+        let version = target
+            .cluster()
+            .filter(|_| is_run || layout.exists)
+            .map(|cluster| cluster.version(&layout.table))
+            .transpose()?;
+        let last_surrogate = state.as_ref().filter(|_| layout.exists).and_then(|state| state.last_surrogate);
+        let mut memory = Memory::new(load, layout, store, state.as_ref(), &*self.source, version.as_ref());
         let rejected = memory.recall(target)?;
         let relation = layout.readable(!is_run);
         let target_is_empty = !layout.exists || !target.any(&format!("{relation} as t"))?;
-        let inside = self
-            .source
-            .sql()
-            .and_then(|source| Transfer::inside(source, layout))
-            .filter(|_| pipeline.from == pipeline.to && !tactics.avoids_shortcuts);
+        let inside = layout.inside.as_ref().filter(|_| layout.is_cluster || !tactics.avoids_shortcuts);
+        if inside.is_none() && pipeline.from == pipeline.to {
+            load.progress.notice("rows pass through accrue, since the database cannot vouch for a mapping or a value");
+        }
 
         tactics.took_shortcut =
             self.source.flat().and_then(|flat| flat.files()).is_some_and(|files| files.is_guessed());
@@ -214,17 +223,22 @@ impl<'a> Attempt<'a> {
         }
 
         let mut apply = Apply::new(load, layout, store, relation);
-        let shares_file = target.readers_block_writers()
-            && source.sql().is_some_and(|sql| sql.database.identity() == target.identity());
-        let is_direct = is_run
-            && !tactics.avoids_shortcuts
+        if let Some(version) = version.filter(|_| is_run) {
+            apply.defer_steps(version, last_surrogate);
+        }
+        let may_hurry = is_run && !tactics.avoids_shortcuts;
+        let is_direct = may_hurry
             && !is_inside
-            && !shares_file
+            && !(target.readers_block_writers() && may_read_target(source, target, pipeline, layout))
             && Transfer::can_be_direct(layout, &changes, target_is_empty);
         let members = if is_direct { Members::read_all(target, layout)? } else { None };
-        tactics.took_shortcut |= members.is_some() || is_inside;
-        let mut transfer = Transfer { load, layout, source, target_is_empty, inside };
-        if let Some(members) = members {
+        let mut transfer = Transfer { load, layout, source, relation, target_is_empty, inside };
+        let straight = transfer.straight_in(target, &changes).filter(|_| may_hurry);
+        tactics.took_shortcut |= members.is_some() || straight.is_some() || is_inside && !layout.is_cluster;
+        if let Some(edit) = straight {
+            load.progress.phase(Phase::Loading, None)?;
+            apply.merge_straight(target, edit)?;
+        } else if let Some(members) = members {
             apply.empty_target(target, &mut changes)?;
             let moved = transfer.fill_target(target, &mut changes, &members)?;
             failpoint("transferred")?;
@@ -249,6 +263,16 @@ impl<'a> Attempt<'a> {
         }
         Ok(report)
     }
+}
+
+/// Whether reading the source may mean reading the target's table. A name of three parts reaches into another database.
+fn may_read_target(source: &mut dyn Source, target: &dyn Database, pipeline: &Pipeline, layout: &Layout) -> bool {
+    let is_target = |read: &TableName| {
+        read.schema.as_ref().is_some_and(|schema| schema.contains('.'))
+            && read.name.eq_ignore_ascii_case(&layout.table.name.name)
+    };
+    source.sql().is_some_and(|sql| sql.database.identity() == target.identity())
+        || pipeline.reads().iter().any(is_target)
 }
 
 /// A source with no rows is more often a mistake than the truth.
@@ -315,6 +339,10 @@ fn oldest_kept(
             &format!("{} where 1 = 1", layout.dialect.stage()),
         )?,
         (Some(column), Some(sql)) => sql.extreme(column, false, None)?,
+        (None, Some(sql)) if let Some(inside) = layout.inside.as_ref().filter(|_| layout.is_cluster) => {
+            let dates = Operand { sql: inside.value(field).to_owned(), column: &own.column };
+            target.extreme(dates, false, &sql.from(Some("1 = 1")))?
+        }
         _ => {
             let (mapper, mut oldest) = (Mapper::new(layout, &[field]), None);
             source.read(Read { columns: &mapper.reads, ..Read::default() }, &mut |rows| {

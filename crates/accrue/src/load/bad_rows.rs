@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::changes::RowHasher;
 use crate::layout::{Field, Layout, Role};
 use crate::types::{Batch, Fault, Misfit, Type, Value, Values, row_to_json};
-use crate::{Error, ErrorKind, Reject};
+use crate::{Error, ErrorKind, Reject, Result};
 
 /// What is wrong with one row.
 #[derive(Clone, Serialize, Deserialize)]
@@ -203,6 +203,34 @@ pub fn explain(field: &Field, misfit: &Misfit) -> (String, String) {
         (Misfit::Failed(reason), _) => {
             (format!("has no value: {reason}"), "fix the value in the source, change the mapping".to_owned())
         }
+    }
+}
+
+/// Stops a transfer at its first bad rows, where they are sure to fail the run.
+pub struct Fatal<'a> {
+    layout: &'a Layout,
+    is_armed: bool,
+    rows: Vec<BadRow>,
+}
+
+impl<'a> Fatal<'a> {
+    pub fn new(layout: &'a Layout, is_armed: bool) -> Self {
+        Self { layout, is_armed, rows: Vec::new() }
+    }
+
+    /// Whether mapped rows go no further. It fails at the batch after, once it knows that there are more.
+    pub fn takes(&mut self, rows: &Batch) -> Result<bool> {
+        if !self.rows.is_empty() {
+            return Err(error(self.layout, &self.rows, self.rows.len() as u64, false));
+        }
+        if self.is_armed && !rows.faults.is_empty() {
+            self.rows = BadRow::all_in(self.layout, rows).map(|(_, bad)| bad).collect();
+        }
+        Ok(!self.rows.is_empty())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if self.rows.is_empty() { Ok(()) } else { Err(error(self.layout, &self.rows, self.rows.len() as u64, true)) }
     }
 }
 

@@ -178,17 +178,17 @@ pub fn refreshed(steps: &Steps<'_>, lookup: &Lookup) -> String {
 
 /// The steps that look up again, from their own columns, the target rows for which `condition` holds.
 pub fn relink(steps: &Steps<'_>, relinks: Relinks, condition: &str) -> Vec<Step> {
-    let (layout, relation, mut all) = (steps.layout, steps.relation, Vec::new());
+    let (layout, relation, mut all) = (steps.layout, &steps.relation, Vec::new());
     for lookup in layout.lookups.iter().filter(|lookup| relinks != Relinks::None && lookup.is_repeatable(layout)) {
         let mut set = |key: String, from: Option<&str>, condition: String| {
             let condition = format!("{} and {condition}", steps.dialect.differ(&steps.name("t", &lookup.column), &key));
-            let statement =
-                steps.dialect.update(&layout.target(), &[(steps.name("", &lookup.column), key)], from, &condition);
+            let values = vec![(steps.name("", &lookup.column), key)];
+            let statement = steps.dialect.update(&layout.target(), &values, from, &condition);
             let from = format!(
                 "{relation} as t{} where {condition}",
                 from.map(|from| format!(", {from}")).unwrap_or_default()
             );
-            all.push(Step { effect: Effect::Update, from, statement });
+            all.push(Step { effect: Effect::Update, from, values, statement });
         };
         let unresolved = format!("(select * from {relation} as t where {})", is_missing(steps, lookup));
         let (among, may_change) = match relinks {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Load;
 use crate::changes::periods::{self, Period};
 use crate::changes::{self, Changes, FIRST_LOAD, KeySet, Ledger, Note};
-use crate::connectors::Database;
+use crate::connectors::{Database, Version};
 use crate::layout::{Layout, Role};
 use crate::source::Source;
 use crate::state::{Rewrites, State, Store, Witness};
@@ -21,6 +21,9 @@ pub struct Written {
     /// Rows added less rows removed, old versions and flagged rows included.
     pub growth: i64,
     pub periods: BTreeSet<Period>,
+    /// On a cluster, the last surrogate key that was given, and the version that the table is left as.
+    pub last_surrogate: Option<i64>,
+    pub version: Option<String>,
 }
 
 pub struct Memory<'a> {
@@ -28,6 +31,8 @@ pub struct Memory<'a> {
     layout: &'a Layout,
     store: &'a Store,
     previous: Option<&'a State>,
+    /// Whether `previous` was saved by this pipeline as it is now, and for this table as it is now.
+    is_same: bool,
     is_trusted: bool,
     pub next: State,
 }
@@ -39,6 +44,7 @@ impl<'a> Memory<'a> {
         store: &'a Store,
         previous: Option<&'a State>,
         source: &dyn Source,
+        version: Option<&Version>,
     ) -> Self {
         let (pipeline, options) = (load.pipeline, load.options);
         // These say when a run happens or how far it looks, and not what a row becomes.
@@ -79,10 +85,13 @@ impl<'a> Memory<'a> {
             fingerprint,
             ..State::default()
         };
-        let is_same = previous.is_some_and(|previous| previous.fingerprint == next.fingerprint);
+        // State is saved after a cluster's table is written, so a run that died between the two shows here too.
+        let is_current =
+            |state: &State| version.is_none_or(|now| now.contents.is_some() && now.contents == state.version);
+        let is_same = previous.is_some_and(|previous| previous.fingerprint == next.fingerprint && is_current(previous));
         let is_trusted =
             is_same && layout.exists && layout.added.is_empty() && !options.full && options.action != Action::Verify;
-        Self { load, layout, store, previous, is_trusted, next }
+        Self { load, layout, store, previous, is_same, is_trusted, next }
     }
 
     pub fn trusted(&self) -> Option<&'a State> {
@@ -144,18 +153,18 @@ impl<'a> Memory<'a> {
             self.next.files = changes.files;
         }
         let settings = &self.load.pipeline.settings;
-        if !layout.key.is_empty() && (settings.cursor.is_some() || settings.lookback.is_some()) {
+        if !layout.key.is_empty() && !layout.is_cluster && (settings.cursor.is_some() || settings.lookback.is_some()) {
             let before = self.trusted().map_or(&[][..], |state| &state.canaries);
             self.next.canaries = changes::canary::choose(database, layout, report.sample_data.first(), before)?;
         }
         (self.next.rejects, self.next.rewrites) = (report.counts.rows_rejected, rewrites);
+        (self.next.last_surrogate, self.next.version) = (written.last_surrogate, written.version);
         store.save(database, &self.next)
     }
 
     fn rewrites(&self, written: &Written, was_empty: bool) -> Rewrites {
         // A table that is new, was emptied or has other columns has no revisions in common with the one before.
-        let is_same_table = |state: &&State| !was_empty && state.fingerprint == self.next.fingerprint;
-        let saved = self.previous.filter(is_same_table).and_then(|state| state.rewrites.clone());
+        let saved = self.previous.filter(|_| self.is_same && !was_empty).and_then(|state| state.rewrites.clone());
         let mut rewrites = saved.unwrap_or(Rewrites { runs: Vec::new(), revision: 0, periods: [].into() });
         if !written.periods.is_empty() || rewrites.runs.is_empty() {
             rewrites.revision += 1;

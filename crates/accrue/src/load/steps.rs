@@ -31,6 +31,8 @@ pub struct Step {
     pub effect: Effect,
     /// What follows `from` to give those rows.
     pub from: String,
+    /// The columns that it sets in them, with their values.
+    pub values: Vec<(String, String)>,
     pub statement: String,
 }
 
@@ -38,15 +40,21 @@ pub struct Steps<'a> {
     pub layout: &'a Layout,
     pub dialect: &'static dyn Dialect,
     /// The target as something to read from.
-    pub relation: &'a str,
+    pub relation: String,
     stage: &'static str,
     /// How many rows the stage has.
     pub staged: u64,
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(layout: &'a Layout, relation: &'a str) -> Self {
-        Self { layout, dialect: layout.dialect, relation, stage: layout.dialect.stage(), staged: 0 }
+    pub fn new(layout: &'a Layout, relation: &str) -> Self {
+        Self {
+            layout,
+            dialect: layout.dialect,
+            relation: relation.to_owned(),
+            stage: layout.dialect.stage(),
+            staged: 0,
+        }
     }
 
     pub fn name(&self, alias: &str, column: &Column) -> String {
@@ -63,7 +71,8 @@ impl<'a> Steps<'a> {
 
     /// Whether two rows have keys that the target takes as equal.
     fn alike_keys(&self, a: &str, b: &str) -> String {
-        all_of(self.key().iter().map(|column| format!("{} = {}", self.name(a, column), self.name(b, column))))
+        let key = |alias, column| self.dialect.comparable(&self.dialect.operand(alias, column));
+        all_of(self.key().into_iter().map(|column| format!("{} = {}", key(a, column), key(b, column))))
     }
 
     fn exact_keys(&self, a: &str, b: &str, only: impl Fn(&Column) -> bool) -> String {
@@ -101,10 +110,26 @@ impl<'a> Steps<'a> {
         )
     }
 
-    fn differs(&self, roles: &[Role]) -> String {
+    fn values_differ(&self, roles: &[Role]) -> impl Iterator<Item = String> {
         let columns = self.layout.columns(&self.layout.fields_where(|role| roles.contains(&role)));
-        let values =
-            columns.iter().map(|column| self.dialect.differ(&self.exact("t", column), &self.exact("s", column)));
+        columns.into_iter().map(|column| self.dialect.differ(&self.exact("t", column), &self.exact("s", column)))
+    }
+
+    /// What follows `from` to give those of `rows`, known as `s`, that no live target row within `scope`
+    /// is the same as, and those for which `also` holds. Unless `compares`, the same key is enough.
+    pub fn unlike_target(&self, rows: &str, compares: bool, scope: &str, also: &str) -> String {
+        let differs = any_of(self.values_differ(if compares { &[Role::Tracked, Role::Overwritten] } else { &[] }));
+        let is_same =
+            format!("{} and {} and {scope} and not {differs}", self.same_key("t", "s"), self.layout.is_live());
+        format!(
+            "{rows} left join {} as t on {is_same} where {} is null or {also}",
+            self.relation,
+            self.name("t", self.key()[0])
+        )
+    }
+
+    fn differs(&self, roles: &[Role]) -> String {
+        let values = self.values_differ(roles);
         let role = |is_tracked| if is_tracked { Role::Tracked } else { Role::Overwritten };
         let lookups = self.layout.lookups.iter().filter(|lookup| roles.contains(&role(lookup.is_tracked)));
         any_of(values.chain(lookups.map(|lookup| lookups::is_stale(self, lookup))))
@@ -181,7 +206,7 @@ impl<'a> Steps<'a> {
         let is_loaded = format!("exists (select 1 from {} as o where {})", self.relation, self.same_key("o", "t"));
         Some(self.blame(
             &self.found(&Found::Clash),
-            &format!("not {is_loaded} and ({} or {})", clashes(self.relation), clashes(self.stage)),
+            &format!("not {is_loaded} and ({} or {})", clashes(&self.relation), clashes(self.stage)),
         ))
     }
 
@@ -241,6 +266,7 @@ impl<'a> Steps<'a> {
         Step {
             effect,
             from: format!("{rows} join {} as t on {matches} where {condition}", self.relation),
+            values: values.to_vec(),
             statement: self.dialect.update(
                 &self.layout.target(),
                 values,
@@ -313,11 +339,26 @@ impl<'a> Steps<'a> {
         let is_numbered = self.layout.table.columns.iter().any(|column| column.fill != crate::types::Fill::Null);
         let order = if is_numbered { format!(" order by s.{ROW}") } else { String::new() };
         let query = format!("select {} from {from}{order}", list(&columns, |column| self.name("s", column)));
-        Step { effect: Effect::Insert, statement: self.dialect.insert(&self.layout.target(), &columns, &query), from }
+        let statement = self.dialect.insert(&self.layout.target(), &columns, &query);
+        Step { effect: Effect::Insert, from, values: self.inserted(), statement }
     }
 
-    pub fn is_missing(&self) -> String {
-        format!("not exists (select 1 from {} as t where {})", self.relation, self.matches())
+    /// The columns of a new row, with their values in `s`.
+    pub fn inserted(&self) -> Vec<(String, String)> {
+        self.layout.written().iter().map(|column| (self.name("", column), self.name("s", column))).collect()
+    }
+
+    /// Holds for a staged row that the target lacks. If the updates `are_pending`, so it does for one that they supersede.
+    pub fn is_missing(&self, are_pending: bool) -> String {
+        let superseded = (are_pending && self.layout.versions.is_some()).then(|| self.differs(&[Role::Tracked]));
+        let stays = superseded.map(|differs| format!(" and not {differs}")).unwrap_or_default();
+        format!("not exists (select 1 from {} as t where {}{stays})", self.relation, self.matches())
+    }
+
+    /// Holds for a target row that has its key in common with another.
+    pub fn is_repeated(&self) -> String {
+        let key = |alias| list(self.key(), |column| self.exact(alias, column));
+        format!("({}) in (select ({}) from {})", key("t"), key("s"), self.repeated_keys(&self.relation))
     }
 
     /// Holds for a target row whose key is not staged, or with `only_bad` not staged as a bad row.
@@ -344,11 +385,16 @@ impl<'a> Steps<'a> {
             }
             (None, None) => None,
         };
-        let (effect, statement) = match retired {
-            Some(values) => (Effect::Retire, self.dialect.update(&layout.target(), &values, None, &condition)),
+        let (effect, statement) = match &retired {
+            Some(values) => (Effect::Retire, self.dialect.update(&layout.target(), values, None, &condition)),
             None => (Effect::Delete, self.dialect.delete(&layout.target(), &condition)),
         };
-        Step { effect, from: format!("{} as t where {condition}", self.relation), statement }
+        Step {
+            effect,
+            from: format!("{} as t where {condition}", self.relation),
+            values: retired.unwrap_or_default(),
+            statement,
+        }
     }
 
     /// For rows with no key: drops as many staged copies of each row as the target, within `scope`, holds.

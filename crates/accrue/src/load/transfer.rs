@@ -6,13 +6,13 @@ use std::sync::mpsc::sync_channel;
 use arrow::array::StringArray;
 
 use super::Load;
-use super::bad_rows::{self, BadRow};
+use super::bad_rows::{BadRow, Fatal};
 use super::members::Members;
 use super::steps::{FAULT, RANK, ROW, SAMPLE};
 use crate::changes::{self, Changes, Gone, KeySet, Note, RowHasher, Selection};
-use crate::connectors::{Database, Sink, any_of, list};
-use crate::layout::{Field, Layout, Mapper, Role};
-use crate::source::{Read, Source, SqlSource};
+use crate::connectors::{Database, Sink, any_of};
+use crate::layout::{Field, Inside, Layout, Mapper, Role};
+use crate::source::{Read, Source};
 use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
@@ -31,56 +31,17 @@ pub struct Moved {
     pub sample: Vec<Row>,
 }
 
-/// The select list that maps rows inside their database, and the conditions under which it cannot.
-pub struct Inside {
-    values: Vec<String>,
-    misfits: Vec<String>,
-}
-
 pub struct Transfer<'a> {
     pub load: &'a Load<'a>,
     pub layout: &'a Layout,
     pub source: &'a mut dyn Source,
+    /// The target as something to read from.
+    pub relation: &'a str,
     pub target_is_empty: bool,
-    pub inside: Option<Inside>,
+    pub inside: Option<&'a Inside>,
 }
 
 impl Transfer<'_> {
-    /// How the source's own database can map every field, if it can.
-    pub fn inside(source: &SqlSource, layout: &Layout) -> Option<Inside> {
-        let mut inside = Inside { values: Vec::new(), misfits: Vec::new() };
-        let dialect = layout.dialect;
-        for field in layout.fields.iter().filter(|_| source.dialect().engine() == dialect.engine()) {
-            let fallback = field.fallback.map(|value| dialect.literal(value, &field.column));
-            let value = match field.expression.to_sql(source, &layout.clock) {
-                _ if matches!(field.expression, crate::expr::Expression::Null) => {
-                    fallback.unwrap_or_else(|| dialect.literal(crate::types::Value::Null, &field.column))
-                }
-                sql => {
-                    let given = Column {
-                        name: String::new(),
-                        ..if field.given.base.is_empty() && field.expression.as_column().is_none() {
-                            dialect.column_for(&field.given, false, false)
-                        } else {
-                            field.given.clone()
-                        }
-                    };
-                    let fitted = dialect
-                        .fitted(&crate::connectors::Operand { sql: sql?, column: &given }, &field.column)
-                        .filter(|_| !field.needs_vetting)?;
-                    inside.misfits.extend(fitted.misfit);
-                    fallback.map_or_else(
-                        || fitted.value.clone(),
-                        |fallback| format!("coalesce({}, {fallback})", fitted.value),
-                    )
-                }
-            };
-            inside.misfits.extend((!field.column.nullable).then(|| format!("{value} is null")));
-            inside.values.push(value);
-        }
-        Some(inside).filter(|inside| !inside.values.is_empty())
-    }
-
     /// Whether the selected rows are all new, and need nothing done to them in the target's SQL.
     pub fn can_be_direct(layout: &Layout, changes: &Changes, target_is_empty: bool) -> bool {
         let is_plain = |field: &Field| !(field.needs_vetting || field.column.loose && field.role == Role::Key);
@@ -98,6 +59,7 @@ impl Transfer<'_> {
         let wants_default =
             |column: &Column| column.fill == Fill::Default && written.iter().all(|own| own.name != column.name);
         are_new
+            && !layout.is_cluster
             && (layout.dialect.bulk_load_fills_defaults() || !layout.table.columns.iter().any(wants_default))
             && (target_is_empty || layout.lookups.is_empty())
             && layout.fields.iter().all(is_plain)
@@ -105,7 +67,7 @@ impl Transfer<'_> {
     }
 
     /// Whether a bad row is sure to fail the run, whatever else is in the source and the target.
-    fn must_fail(&self) -> bool {
+    pub(super) fn must_fail(&self) -> bool {
         let is_certain = match self.layout.mode {
             Mode::Insert => self.target_is_empty,
             Mode::Upsert => self.layout.is_key_unique,
@@ -167,64 +129,18 @@ impl Transfer<'_> {
         columns.extend(is_ranked.then(|| dialect.column(RANK, Type::INT64)));
         columns.extend([dialect.column(ROW, Type::INT64), dialect.column(FAULT, Type::TEXT)]);
         dialect.create_stage(&columns).iter().try_for_each(|statement| target.defer(statement))?;
-        if let Some(inside) = self.inside.take() {
-            let rows = self.fill_inside(target, changes, &inside, &columns, is_ranked)?;
-            return Ok(Some(Moved { rows, is_ranked, ..Moved::default() }));
+        if let Some(inside) = self.inside {
+            return self.fill_inside(inside, target, changes, &columns, is_ranked).map(Some);
         }
 
         let mut has_faults = false;
-        let prepare = |mut rows: Batch, first: u64| {
-            let mut faults = vec![None; rows.len];
-            for (row, bad) in BadRow::all_in(layout, &rows) {
-                faults[row] = Some(serde_json::to_string(&bad).expect("a bad row is plain data"));
-                has_faults = true;
-            }
-            if layout.places.is_none() {
-                rows.push_integers(first as i64..first as i64 + rows.len as i64);
-            }
-            rows.push(Type::TEXT, Arc::new(StringArray::from(faults)));
-            Ok(rows)
+        let prepare = |rows: Batch, first: u64| {
+            has_faults |= !rows.faults.is_empty();
+            Ok(with_faults(layout, rows, layout.places.is_none().then_some(first)))
         };
         let moved =
             self.pump(changes, is_ranked, prepare, |batches| target.write(dialect.stage(), &columns, false, batches))?;
         Ok(Some(Moved { has_faults, ..moved }))
-    }
-
-    /// A value that SQL cannot convert exactly is a conflict, so that the next attempt finds it by name.
-    fn fill_inside(
-        &mut self,
-        target: &mut dyn Database,
-        changes: &mut Changes,
-        inside: &Inside,
-        columns: &[Column],
-        is_ranked: bool,
-    ) -> Result<u64> {
-        let (dialect, layout) = (self.layout.dialect, self.layout);
-        let conditions = conditions(self.source, layout, changes)?;
-        let source = self.source.sql().expect("only SQL is run inside a database");
-        self.load.progress.phase(Phase::Loading, None)?;
-        let mut rows = 0;
-        for condition in conditions.unwrap_or_else(|| vec![None]) {
-            let (rank, from) = source.ranked_from(is_ranked, condition.as_deref());
-            let own = [
-                format!("{} + {rows}", dialect.row_number()),
-                format!("case when {} then 'misfit' end", any_of(inside.misfits.clone())),
-            ];
-            let query = format!(
-                "select {} from {from}",
-                list(inside.values.iter().cloned().chain(rank).chain(own), |value| value)
-            );
-            rows += target
-                .fill_stage(&dialect.insert(dialect.stage(), &columns.iter().collect::<Vec<_>>(), &query))
-                .map_err(|error| match error.kind() {
-                    ErrorKind::Failed => Error::new(ErrorKind::Conflict, error.message()),
-                    _ => error,
-                })?;
-        }
-        if !inside.misfits.is_empty() && target.any(&format!("{} where {FAULT} is not null", dialect.stage()))? {
-            return Err(Error::new(ErrorKind::Conflict, "a row does not fit"));
-        }
-        Ok(rows)
     }
 
     /// Runs the selected rows through `prepare`, which is told how many came before, and on to `write`.
@@ -245,13 +161,9 @@ impl Transfer<'_> {
         let (sender, receiver) = sync_channel(IN_FLIGHT);
         let source = &mut *self.source;
         let produce = move || {
-            let (mut rows, mut fatal) = (0, Vec::new());
+            let (mut rows, mut fatal) = (0, Fatal::new(layout, must_fail));
             let read = read(source, layout, changes, is_ranked, &mut |batch| {
-                if !fatal.is_empty() {
-                    return Err(bad_rows::error(layout, &fatal, fatal.len() as u64, false));
-                }
-                if must_fail && !batch.faults.is_empty() {
-                    fatal = BadRow::all_in(layout, &batch).map(|(_, bad)| bad).collect();
+                if fatal.takes(&batch)? {
                     return Ok(());
                 }
                 let len = batch.len;
@@ -259,9 +171,7 @@ impl Transfer<'_> {
                 rows += len as u64;
                 progress.advance(len)
             });
-            let read = read.and_then(|read| {
-                if fatal.is_empty() { Ok(read) } else { Err(bad_rows::error(layout, &fatal, fatal.len() as u64, true)) }
-            });
+            let read = read.and_then(|read| fatal.finish().map(|()| read));
             // The writer fails with the same error, and so does not finish its statement.
             Ok(read
                 .map_err(|error| sender.send(Err(error)))
@@ -272,11 +182,28 @@ impl Transfer<'_> {
     }
 }
 
+/// Mapped rows as the stage takes them: numbered from `first` unless they have numbers, and with what is wrong with each.
+pub fn with_faults(layout: &Layout, mut rows: Batch, first: Option<u64>) -> Batch {
+    let mut faults = vec![None; rows.len];
+    for (row, bad) in BadRow::all_in(layout, &rows) {
+        faults[row] = Some(serde_json::to_string(&bad).expect("a bad row is plain data"));
+    }
+    if let Some(first) = first {
+        rows.push_integers(first as i64..first as i64 + rows.len as i64);
+    }
+    rows.push(Type::TEXT, Arc::new(StringArray::from(faults)));
+    rows
+}
+
 /// Conditions that between them select the rows, or `None` if the source cannot be asked for them.
-fn conditions(source: &mut dyn Source, layout: &Layout, changes: &mut Changes) -> Result<Option<Vec<Option<String>>>> {
+pub fn conditions(
+    source: &mut dyn Source,
+    layout: &Layout,
+    changes: &mut Changes,
+) -> Result<Option<Vec<Option<String>>>> {
     let picks = match &mut changes.selection {
         Selection::Nothing => return Ok(Some(Vec::new())),
-        Selection::Where(condition) => return Ok(Some(vec![condition.clone()])),
+        Selection::Where(condition) | Selection::Differing(condition) => return Ok(Some(vec![condition.clone()])),
         Selection::Picked(picks, _) => picks,
     };
     let Some(source) = source.sql() else { return Ok(None) };

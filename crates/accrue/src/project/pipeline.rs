@@ -84,10 +84,11 @@ impl Pipeline {
 
     /// The tables that it reads, as far as their names show.
     pub(crate) fn reads(&self) -> Vec<TableName> {
-        match &self.settings.query {
+        let names: Vec<TableName> = match &self.settings.query {
             Some(query) => query::tables(query).into_iter().map(|found| found.name).collect(),
             None => self.settings.table.iter().map(|table| TableName::parse(table)).collect(),
-        }
+        };
+        names.into_iter().map(|name| self.from.without_catalog(name)).collect()
     }
 
     pub(super) fn check(&self, problems: &mut Vec<Problem>) {

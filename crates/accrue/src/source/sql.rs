@@ -4,7 +4,6 @@ use super::{Read, Source};
 use crate::connectors::{Database, Dialect, Mark, Operand, Sink, Table, find_table, list, unknown_table};
 use crate::names::TableName;
 use crate::problem::problem;
-use crate::project::graph::is_same_table;
 use crate::project::query;
 use crate::types::{Column, Type, column_names, find_column};
 use crate::{Error, ErrorKind, Problem, Result, Settings};
@@ -18,6 +17,8 @@ pub struct SqlSource {
     cursor: Option<usize>,
     /// The SQL of a cursor that is not a column.
     computed_cursor: Option<String>,
+    /// The number of a row in the query's order, if it has one.
+    order: Option<String>,
 }
 
 /// A statement that the database refuses is the user's to fix. A lost connection is not.
@@ -47,7 +48,9 @@ impl SqlSource {
         if shape.columns.is_empty() {
             return Err(Error::invalid("the source has no columns"));
         }
-        let mut source = Self { database, shape, query, filter: None, cursor: None, computed_cursor: None };
+        let mut source =
+            Self { database, shape, query, filter: None, cursor: None, computed_cursor: None, order: None };
+        source.order = source.find_order()?;
         let mut keep = |result: Result<()>| match result {
             Err(error) if error.problems().is_empty() => Err(error),
             other => {
@@ -62,6 +65,25 @@ impl SqlSource {
         let relation = format!("(select *{computed} from {}) as q", source.from(None));
         source.database.settle_types(&relation, &mut source.shape.columns)?;
         Ok(source)
+    }
+
+    /// An engine that drops a nested query's order is given it again, which works if it is by the query's columns.
+    fn find_order(&mut self) -> Result<Option<String>> {
+        let Some(text) = self.query.as_deref().filter(|text| query::is_ordered(text)) else { return Ok(None) };
+        if self.dialect().keeps_order() {
+            return Ok(Some(self.dialect().row_number().to_owned()));
+        }
+        let pieces = query::pieces(text);
+        let mut outer = pieces.iter().filter(|piece| piece.depth == 0).skip_while(|piece| !piece.is("order"));
+        let start = outer.next().map_or(0, |order| order.span.start);
+        let end = outer
+            .find(|piece| piece.is_any(&["limit", "offset", "fetch"]))
+            .map_or(text.len(), |piece| piece.span.start);
+        let number = format!("dense_rank() over ({}\n)", &text[start..end]);
+        match self.database.describe(&format!("select {number} as n from {}", self.relation())) {
+            Err(error) if error.kind() == ErrorKind::Failed => Ok(None),
+            described => described.map(|_| Some(number)),
+        }
     }
 
     fn set_filter(&mut self, filter: &str) -> Result<()> {
@@ -138,10 +160,10 @@ impl SqlSource {
         columns.iter().map(|&column| self.operand(column)).collect()
     }
 
-    /// Has the query see only those rows of `table` for which `condition` holds.
-    pub fn restrict(&mut self, table: &TableName, condition: &str) {
+    /// Has the query see only those rows of a table for which `condition` holds.
+    pub fn restrict(&mut self, is_table: impl Fn(&TableName) -> bool, condition: &str) {
         let Some(text) = &mut self.query else { return };
-        for named in query::tables(text).into_iter().rev().filter(|named| is_same_table(&named.name, table)) {
+        for named in query::tables(text).into_iter().rev().filter(|named| is_table(&named.name)) {
             let written = &text[named.span.clone()];
             let alias = if named.has_alias { "" } else { &text[named.own.clone()] };
             let restricted = format!("(select * from {written} where {condition}) {alias}");
@@ -183,8 +205,8 @@ impl SqlSource {
             order.extend([dialect.flag(&format!("{cursor} is not null")), cursor]);
         }
         let mut is_integer = true;
-        if self.query.as_deref().is_some_and(query::is_ordered) {
-            relation = format!("(select q.*, {} as _accrue_order from {relation}) as q", dialect.row_number());
+        if let Some(number) = &self.order {
+            relation = format!("(select q.*, {number} as _accrue_order from {relation}) as q");
             order.push("_accrue_order".to_owned());
         } else if self.shape.primary_key.is_empty() {
             order.extend(self.shape.row_order.clone());
@@ -232,7 +254,7 @@ impl Source for SqlSource {
 
     fn is_ordered(&self) -> bool {
         self.cursor.is_some()
-            || self.query.as_deref().is_some_and(query::is_ordered)
+            || self.order.is_some()
             || !self.shape.primary_key.is_empty()
             || self.shape.row_order.is_some()
     }

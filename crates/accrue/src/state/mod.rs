@@ -170,8 +170,13 @@ impl Store {
         blocks: &mut dyn Iterator<Item = Result<Vec<u8>>>,
     ) -> Result<()> {
         let columns = self.columns(&HASHES);
-        let mut batches = blocks
-            .map(|block| Batch::of_row(&columns, &[Value::Text(&self.id), Value::Text(side), Value::Bytes(&block?)]));
+        // On a cluster a block must fit in a statement.
+        let most = if database.cluster().is_some() { 1 << 17 } else { usize::MAX };
+        let row =
+            |part: &[u8]| Batch::of_row(&columns, &[Value::Text(&self.id), Value::Text(side), Value::Bytes(part)]);
+        let mut batches = blocks.flat_map(|block| {
+            block.map_or_else(|error| vec![Err(error)], |block| block.chunks(most).map(row).collect())
+        });
         database.write(&self.name(&HASHES), &columns, false, &mut batches)
     }
 }

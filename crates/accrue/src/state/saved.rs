@@ -8,13 +8,18 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct State {
     /// Stands for everything that decides what a source row becomes. When it changes, nothing below
-    /// `rewrites` is trusted.
+    /// `version` is trusted.
     pub fingerprint: String,
     /// The target's columns that were loaded, those of them that were loaded without being listed, and the key.
     pub columns: Vec<String>,
     pub copied: Vec<String>,
     pub key: Vec<String>,
     pub rewrites: Option<Rewrites>,
+    /// On a cluster, the last surrogate key that was given, and the version of the table that this state is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_surrogate: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 
     pub succeeded_at: Option<jiff::Timestamp>,
     pub rejects: u64,

@@ -130,7 +130,8 @@ fn a_reject_behind_the_position_is_retried(w: &World) {
     w.load(&flags).gives("inserted=1 rejected=1");
     w.load(&flags).gives("loaded=0 rejected=1");
     w.source.run("update t set v = '5' where id = 1");
-    w.load(&flags).gives("updated=1 rejected=0 strategy=cursor");
+    let strategy = if w.target.can(Can::BeALake) { "compare" } else { "cursor" };
+    w.load(&flags).gives(&format!("updated=1 rejected=0 strategy={strategy}"));
 }
 
 fn a_backfill_moves_nothing(w: &World) {

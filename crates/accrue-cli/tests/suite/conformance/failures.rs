@@ -40,7 +40,7 @@ fn a_crash_leaves_old_or_new(w: &World) {
         let old = contents(&w.target);
         change(w, round);
         Outcome::of(w.load_command(FLAGS).env("ACCRUE_FAILPOINT", failpoint)).exits(137);
-        let is_committed = failpoint == "committed";
+        let is_committed = w.has_written_by(failpoint);
         w.load(&format!("{FLAGS} --verify")).exits(if is_committed { 0 } else { 3 });
         assert_eq!(contents(&w.target), if is_committed { contents(&w.source) } else { old }, "{failpoint}");
         w.load(FLAGS).exits(0);
@@ -123,11 +123,11 @@ fn other_tables_are_untouched(w: &World) {
 }
 
 fn a_table_is_not_its_own_source(w: &World) {
-    w.source.run("create table t (id int primary key)");
+    w.target.run("create table t (id int primary key)");
     for read in ["--table t", "--query 'select * from t' --into T --key id"] {
-        w.accrue(&format!("load --from $SOURCE --to $SOURCE {read}")).fails(2, &["one table"]);
+        w.accrue(&format!("load --from $TARGET --to $TARGET {read}")).fails(2, &["one table"]);
     }
-    assert!(!w.source.has_table("_accrue_runs"));
+    assert!(!w.target.has_table("_accrue_runs"));
 }
 
 fn a_query_cannot_write(w: &World) {

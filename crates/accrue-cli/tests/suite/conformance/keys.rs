@@ -84,6 +84,9 @@ fn case_and_spaces_tell_keys_apart(w: &World) {
 }
 
 fn keys_that_the_target_confuses_are_bad(w: &World) {
+    if w.target.can(Can::BeALake) {
+        return w.skip("the target has no collations");
+    }
     w.source.run("create table t (k varchar(5), n int); insert into t values ('abc', 1), ('ABC', 1), ('x', 2)");
     w.target.run("create table t (k {nocase} primary key, n int)");
     w.load("--table t --key k").fails(1, &["2 rows do not fit", "cannot tell it from a different one"]);

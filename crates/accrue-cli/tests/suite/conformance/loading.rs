@@ -1,5 +1,6 @@
 //! The main job: add the rows whose key is not there yet.
 
+use crate::engines::Can;
 use crate::world::World;
 
 cases![
@@ -17,14 +18,15 @@ fn only_new_rows_are_loaded(w: &World) {
     w.source.run("create table t (id int primary key, v varchar(20))");
     w.source.fill("t", 1..=847, "{n}, 'row {n}'");
     let first = w.load("--table t");
-    first.gives("extracted=847 loaded=847 transferred=847 table_destination=t status=success");
+    first.gives("extracted=847 loaded=847 table_destination=t status=success").has(&w.transferred(847));
     assert_eq!(first.objects[0]["sample_data"].as_array().unwrap().len(), 5);
     w.load("--table t").gives("extracted=847 loaded=0 transferred=0");
     w.source.fill("t", 848..=862, "{n}, 'row {n}'");
     w.source.run("update t set v = 'changed' where id <= 100");
-    w.load("--table t").gives("extracted=862 loaded=15 transferred=15");
+    w.load("--table t").gives("extracted=862 loaded=15").has(&w.transferred(15));
     w.target.holds("select count(*), count(distinct id), max(id) from t where v <> 'changed'", "862|862|862");
-    assert!(w.target.attempt("insert into t values (1, 'again')").is_err(), "the table has a unique key");
+    let is_unique = w.target.attempt("insert into t values (1, 'again')").is_err();
+    assert_eq!(is_unique, !w.target.can(Can::BeALake), "the table has a unique key");
 }
 
 fn a_query_is_loaded(w: &World) {
@@ -32,7 +34,7 @@ fn a_query_is_loaded(w: &World) {
     let flags = "--query 'select kind, count(*) as n from t group by kind; -- all' --into kinds --key kind";
     w.load(flags).gives("extracted=2 inserted=2");
     w.source.run("insert into t values (4, 'c'), (5, 'a')");
-    w.load(flags).gives("extracted=3 inserted=1 transferred=1");
+    w.load(flags).gives("extracted=3 inserted=1").has(&w.transferred(1));
     w.target.holds("select * from kinds order by 1", "a|2; b|1; c|1");
 }
 
@@ -78,6 +80,9 @@ fn every_table_is_loaded(w: &World) {
 }
 
 fn a_users_table_keeps_its_definition(w: &World) {
+    if w.target.can(Can::BeALake) {
+        return w.skip("the target has no defaults or identity columns");
+    }
     w.source.run("create table t (id int primary key, v varchar(5)); insert into t values (10, 'a'), (20, 'b')");
     w.target.run("create table t (sk {identity}, v varchar(9), note varchar(9) default 'none' not null, id bigint)");
     w.load("--table t").gives("inserted=2");
@@ -94,7 +99,7 @@ fn rows_deleted_from_the_target_come_back(w: &World) {
     w.source.fill("t", 1..=50, "{n}");
     w.load("--table t").gives("inserted=50");
     w.target.run("delete from t where id in (7, 8); insert into t values (100), (101)");
-    w.load("--table t").gives("inserted=2 transferred=2");
+    w.load("--table t").gives("inserted=2").has(&w.transferred(2));
     w.target.run("delete from t");
     w.load("--table t").gives("inserted=50");
     w.target.run("drop table t");
@@ -118,6 +123,6 @@ fn many_batches_are_loaded(w: &World) {
     w.source.fill("t", 1..=20_000, "{n} % 100, 'k{n}', {n}");
     w.load("--table t --mode upsert").gives("inserted=20000");
     w.source.run("update t set v = -v where a = 7");
-    w.load("--table t --mode upsert").gives("extracted=20000 updated=200 transferred=200");
+    w.load("--table t --mode upsert").gives("extracted=20000 updated=200").has(&w.transferred(200));
     w.target.holds("select count(*) from t where v < 0", "200");
 }

@@ -4,6 +4,7 @@ mod cursors;
 mod failures;
 mod hashes;
 mod history;
+pub mod inside;
 mod keys;
 mod loading;
 pub mod model;

@@ -152,7 +152,7 @@ fn play(w: &World, pipelines: &[(Rule, &str)]) {
             if outcome.code != Some(137) {
                 outcome.gives("");
             }
-            if outcome.code == Some(0) || failpoint == "committed" {
+            if outcome.code == Some(0) || w.has_written_by(failpoint) {
                 lane.follow(&source);
             }
             lane.check(w, &format!("in round {round} with failpoint {failpoint}"));

@@ -29,9 +29,12 @@ fn only_changed_rows_are_moved(w: &World) {
     w.source.run("create table t (id int primary key, v int, unused int); create view v as select id, v from t");
     w.source.fill("t", 1..=1000, "{n}, 0, 0");
     let loads = ["--table t --map id --map v", "--table v --key id", "--query 'select id, v from t' --into q --key id"];
-    for expected in
-        ["inserted=1000", "loaded=0 transferred=0", "updated=10 inserted=1 transferred=11", "loaded=0 transferred=0"]
-    {
+    for expected in [
+        "inserted=1000",
+        "loaded=0 transferred=0",
+        &format!("updated=10 inserted=1 {}", w.transferred(11)),
+        "loaded=0 transferred=0",
+    ] {
         if expected.starts_with("updated") {
             w.source.run("update t set v = 1 where id % 100 = 0; insert into t values (1001, 0, 0)");
         }
@@ -47,7 +50,7 @@ fn edits_to_the_target_are_undone(w: &World) {
     three_rows(w);
     w.load("--table t --mode upsert").gives("inserted=3");
     w.target.run("update t set v = 'edited' where id = 1; delete from t where id = 2; insert into t values (9, 'own')");
-    w.load("--table t --mode upsert").gives("updated=1 inserted=1 transferred=2");
+    w.load("--table t --mode upsert").gives("updated=1 inserted=1").has(&w.transferred(2));
     w.load("--table t --mode upsert").gives("loaded=0 transferred=0");
     w.target.holds("select * from t order by 1", "1|a; 2|b; 3|c; 9|own");
 }
@@ -216,14 +219,15 @@ fn verify_finds_every_kind_of_difference(w: &World) {
 
 fn one_database_is_source_and_target(w: &World) {
     w.target.run("create table t (id int primary key, v varchar(9), d date); insert into t values (1, 'a', '2024-05-06'), (2, 'b', null)");
-    let load = |flags: &str| w.accrue(&format!("load --from $TARGET --to $TARGET --table t --mode replace {flags}"));
+    let load =
+        |flags: &str| w.accrue(&format!("load --from $TARGET --to $TARGET --table t --key id --mode replace {flags}"));
     let mapped = "--into copied --map id --map \"label=concat_ws('-', v, 'x')\" --map 'y=year(d) + id'";
     load(mapped).gives("inserted=2 transferred=0");
     w.target
         .run("update t set v = 'long' where id = 1; delete from t where id = 2; insert into t values (3, null, null)");
     load(mapped).gives("inserted=1 updated=1 deleted=1 transferred=0");
     w.target.holds("select * from copied order by 1", "1|long-x|2025; 3|x|~");
-    load("--into shouted --map id --map 'v=upper(v)'").gives("inserted=2");
+    load("--into shouted --map id --map 'v=upper(v)'").gives("inserted=2 transferred=0");
     w.target.run("create table narrow (id int, v varchar(3), n numeric(3,1))");
     load("--into narrow --map id --map 'n=id * 0.25'").fails(1, &["id = 1", "0.25"]);
     if !w.target.can(Can::IgnoreLengths) {

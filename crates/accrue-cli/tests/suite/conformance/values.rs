@@ -30,11 +30,15 @@ fn lost_digits_make_a_bad_row(w: &World) {
     w.source.run("insert into t values (1, 1.23556789, '2024-01-01 10:00:00.500001')");
     w.target.run("create table n (id int, n numeric(10,2)); create table at (id int, at {timestamp}(0))");
     w.load("--table t --map id --map n --into n").fails(1, &["id = 1", "1.23556789", "round(n, 2)"]);
-    w.load("--table t --map id --map at --into at").fails(1, &["id = 1", "10:00:00.500001", "allow_rounding"]);
     w.load("--table t --map id --map n --into n --allow-rounding").gives("inserted=1");
-    w.load("--table t --map id --map at --into at --allow-rounding").gives("inserted=1");
-    w.target.holds("select n, at from n, at", "1.24|2024-01-01 10:00:01");
+    w.target.holds("select n from n", "1.24");
     w.load("--table t --map id --map 'n=round(n, 2)' --into n --verify").gives("different=0");
+    // Every timestamp in a lake has six digits.
+    if !w.target.can(Can::BeALake) {
+        w.load("--table t --map id --map at --into at").fails(1, &["id = 1", "10:00:00.500001", "allow_rounding"]);
+        w.load("--table t --map id --map at --into at --allow-rounding").gives("inserted=1");
+        w.target.holds("select at from at", "2024-01-01 10:00:01");
+    }
 }
 
 fn a_float_converts_by_its_shortest_form(w: &World) {
@@ -163,7 +167,8 @@ fn random_values_go_there_and_back(w: &World) {
             TYPES.iter().map(|(_, make)| value(*make)).collect::<String>()
         ));
     }
-    w.accrue(&format!("load --from {} --to $SOURCE --table t", home.url)).gives("inserted=300");
+    let behind = if w.source.can(Can::OnlyBeRead) { &crate::engines::behind_trino() } else { &w.source.url };
+    w.accrue(&format!("load --from {} --to {behind} --table t", home.url)).gives("inserted=300");
     w.load("--table t").gives("inserted=300");
     w.load("--table t --verify").gives("different=0");
     w.accrue(&format!("load --from $TARGET --to {} --table t --into back", home.url)).gives("inserted=300");

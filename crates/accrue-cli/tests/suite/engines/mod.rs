@@ -5,6 +5,7 @@ mod mysql;
 mod postgres;
 mod sqlite;
 mod sqlserver;
+mod trino;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -14,6 +15,7 @@ pub use self::mysql::MYSQL;
 pub use self::postgres::POSTGRES;
 pub use self::sqlite::SQLITE;
 pub use self::sqlserver::SQLSERVER;
+pub use self::trino::{ICEBERG, TRINO, behind_trino};
 
 pub const ENGINES: &[&Engine] = &[&POSTGRES, &SQLITE, &MYSQL, &DUCKDB, &SQLSERVER];
 
@@ -34,6 +36,9 @@ pub enum Can {
     IgnoreLengths,
     /// See the open transactions of the whole server, which holds a cursor back while other tests write.
     SeeEveryDatabase,
+    OnlyBeRead,
+    /// Do without transactions, constraints, defaults and collations, as Iceberg does.
+    BeALake,
 }
 
 pub struct Engine {

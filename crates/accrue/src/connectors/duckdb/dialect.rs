@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::types;
-use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list};
+use crate::connectors::{Creation, Dialect, Fitted, Function, MADE, NewTable, Operand, Spelling, list};
 use crate::names::{self, TableName};
 use crate::types::{Batch, Column, Fill, Type, Value};
 
@@ -107,6 +107,17 @@ impl Dialect for Sql {
         Some(format!(
             "case when {day} < '0001-01-01' or isinf({day}) then error('a date has no {part}') else {part}({day}) end"
         ))
+    }
+
+    fn spelling(&self, function: Function) -> Option<Spelling> {
+        match function {
+            Function::Upper => Spelling::unless("upper({0})", "regexp_matches({0}, {1})"),
+            Function::Lower => Spelling::unless("lower({0})", "regexp_matches({0}, {1})"),
+            Function::Matches => Spelling::of("regexp_matches({0}, {1})"),
+            Function::Finite => Spelling::unless("{0}", "isinf({0})"),
+            Function::Quotient => Spelling::of("({0} // {1})"),
+            _ => function.standard(),
+        }
     }
 
     /// `hash` is safe for one integer of up to 64 bits and no more: it gives 0 and -1 one hash as 128-bit

@@ -2,7 +2,7 @@
 
 use super::digest;
 use super::{encode, types, zones};
-use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list};
+use crate::connectors::{Creation, Dialect, Fitted, Function, MADE, NewTable, Operand, Spelling, list};
 use crate::names::TableName;
 use crate::project::query;
 use crate::types::time::YEARS_1_TO_9999;
@@ -127,6 +127,22 @@ impl Dialect for Sql {
     /// The division fails for a date with a zero in it.
     fn date_part(&self, part: &str, day: &str) -> Option<String> {
         Some(format!("({part}({day}) div (year({day}) * month({day}) * day({day}) > 0))"))
+    }
+
+    fn spelling(&self, function: Function) -> Option<Spelling> {
+        match function {
+            Function::Upper => Spelling::unless("upper({0})", "{0} regexp {1}"),
+            Function::Lower => Spelling::unless("lower({0})", "{0} regexp {1}"),
+            Function::Length => Spelling::of("char_length({0})"),
+            Function::Matches => Spelling::of("({0} regexp {1})"),
+            Function::Text => Spelling::of("cast({0} as char)"),
+            Function::ParseInteger => Spelling::of("cast({0} as signed)"),
+            Function::Quotient | Function::DecimalQuotient => Spelling::of("({0} div {1})"),
+            Function::StartOf => Spelling::of(
+                "cast(date_format({0}, case {1} when 'year' then '%Y-01-01' when 'month' then '%Y-%m-01' else '%Y-%m-%d' end) as datetime)",
+            ),
+            _ => function.standard(),
+        }
     }
 
     fn concat(&self, texts: &str) -> String {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::types;
-use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list};
+use crate::connectors::{Creation, Dialect, Fitted, Function, MADE, NewTable, Operand, Spelling, list};
 use crate::names::TableName;
 use crate::types::{Batch, Column, Type, Value, Values};
 
@@ -109,6 +109,18 @@ impl Dialect for Sql {
     fn date_part(&self, part: &str, day: &str) -> Option<String> {
         // The division fails for the dates in which the two disagree: infinity, and those before the year 1.
         Some(format!("(date_part('{part}', {day})::int / ({day} >= '0001-01-01' and isfinite({day}))::int)"))
+    }
+
+    fn spelling(&self, function: Function) -> Option<Spelling> {
+        match function {
+            // The database's own locale may be Turkish, or know no letter past ASCII.
+            Function::Upper => Spelling::unless("(upper({0} collate \"und-x-icu\") collate \"default\")", "{0} ~ {1}"),
+            Function::Lower => Spelling::unless("(lower({0} collate \"und-x-icu\") collate \"default\")", "{0} ~ {1}"),
+            Function::Matches => Spelling::of("({0} ~ {1})"),
+            Function::Finite => Spelling::unless("{0}", "not ({0} > '-infinity' and {0} < 'infinity')"),
+            Function::DecimalQuotient => Spelling::of("div({0}, {1})"),
+            _ => function.standard(),
+        }
     }
 
     /// Hashing columns one by one takes half as long as gathering their bytes.

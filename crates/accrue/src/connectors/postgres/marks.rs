@@ -98,20 +98,25 @@ pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimat
     Ok(Written { rows: all, written: count, condition })
 }
 
+/// Every account may read pg_locks. A transaction counts before it has written, since its now() is
+/// already fixed; once prepared it goes by its id alone.
+pub const OPEN_TRANSACTIONS: &str = "select 'standby' where pg_is_in_recovery()
+    union all
+    select coalesce(l.virtualxid, l.transactionid::text) from pg_locks l join pg_stat_activity a using (pid)
+    where l.locktype in ('virtualxid', 'transactionid') and l.granted and l.mode = 'ExclusiveLock'
+      and a.datname = current_database() and a.usesysid is not null and a.application_name <> 'accrue'
+      and pid <> pg_backend_pid()
+    union all
+    select transaction::text from pg_prepared_xacts where database = current_database()";
+
 pub fn open_transactions(postgres: &mut Postgres) -> Result<Result<Vec<String>, String>> {
-    // Every account may read pg_locks. A transaction counts before it has written, since its now() is
-    // already fixed; once prepared it goes by its id alone.
-    let query = "select 'standby' where pg_is_in_recovery()
-        union all
-        select coalesce(l.virtualxid, l.transactionid::text) from pg_locks l join pg_stat_activity a using (pid)
-        where l.locktype in ('virtualxid', 'transactionid') and l.granted and l.mode = 'ExclusiveLock'
-          and a.datname = current_database() and a.usesysid is not null and a.application_name <> 'accrue'
-          and pid <> pg_backend_pid()
-        union all
-        select transaction::text from pg_prepared_xacts where database = current_database()";
-    let open: Vec<String> = rows(postgres, query)?.into_iter().map(|[id]| id).collect();
+    Ok(unless_standby(rows(postgres, OPEN_TRANSACTIONS)?.into_iter().map(|[id]| id).collect()))
+}
+
+/// What [`OPEN_TRANSACTIONS`] gave, if it can be believed.
+pub fn unless_standby(open: Vec<String>) -> Result<Vec<String>, String> {
     if open.iter().any(|id| id == "standby") {
-        return Ok(Err("a standby cannot see the transactions that are open on its primary".to_owned()));
+        return Err("a standby cannot see the transactions that are open on its primary".to_owned());
     }
-    Ok(Ok(open))
+    Ok(open)
 }

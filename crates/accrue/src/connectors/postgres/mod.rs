@@ -22,7 +22,8 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use self::dialect::Sql;
+pub(super) use self::dialect::Sql;
+pub(super) use self::marks::{OPEN_TRANSACTIONS, unless_standby};
 use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list, runtime};
 use crate::control::Interrupt;
 use crate::names::TableName;

@@ -5,7 +5,9 @@ use rusqlite::types::ValueRef;
 
 use super::functions::{hash_rows, spell};
 use super::types;
-use crate::connectors::{Creation, Dialect, Fitted, MADE, NewTable, Operand, list, standard_update};
+use crate::connectors::{
+    Creation, Dialect, Fitted, Function, MADE, NewTable, Operand, Spelling, list, standard_update,
+};
 use crate::names::TableName;
 use crate::types::{Batch, Column, Fill, Type, Value, time};
 
@@ -14,7 +16,7 @@ const MOST_ARGUMENTS: usize = 1000;
 pub struct Sql;
 
 impl Sql {
-    fn spelling(&self, Operand { sql, column }: &Operand<'_>) -> String {
+    fn respelled(&self, Operand { sql, column }: &Operand<'_>) -> String {
         format!("accrue_spelling({sql}, {})", self.text(&types::column_for(column).native))
     }
 
@@ -81,7 +83,7 @@ impl Dialect for Sql {
 
     fn exact(&self, operand: &Operand<'_>) -> String {
         match operand.column.ty {
-            Type::Timestamp { .. } | Type::Time { .. } => self.spelling(operand),
+            Type::Timestamp { .. } | Type::Time { .. } => self.respelled(operand),
             _ if operand.column.loose => format!("{} collate binary", operand.sql),
             _ => operand.sql.clone(),
         }
@@ -126,6 +128,24 @@ impl Dialect for Sql {
         Some(format!("cast(strftime('%{}', {day}) as integer)", if part == "year" { "Y" } else { &part[..1] }))
     }
 
+    fn spelling(&self, function: Function) -> Option<Spelling> {
+        match function {
+            Function::Upper => Spelling::of("accrue_upper({0})"),
+            Function::Lower => Spelling::of("accrue_lower({0})"),
+            Function::Trim => Spelling::of("trim({0}, ' ')"),
+            Function::TrimStart => Spelling::of("ltrim({0}, ' ')"),
+            Function::TrimEnd => Spelling::of("rtrim({0}, ' ')"),
+            // These two end a text at a NUL character.
+            Function::Length => Spelling::unless("length({0})", "instr({0}, char(0)) > 0"),
+            Function::Substring => Spelling::unless("substr({0}, {1}, {2})", "instr({0}, char(0)) > 0"),
+            // An integer that overflows becomes a float, and a float that is NaN becomes NULL.
+            Function::Integer => Spelling::unless("{0}", "typeof({0}) = 'real'"),
+            Function::Date => Spelling::of("{0}"),
+            Function::Float | Function::Like | Function::Pad | Function::Round | Function::StartOf => None,
+            _ => function.standard(),
+        }
+    }
+
     fn row_hash(&self, operands: &[Operand<'_>]) -> String {
         Self::call("accrue_hash", operands)
     }
@@ -149,7 +169,7 @@ impl Dialect for Sql {
         let columns = rows.columns();
         let left = list(
             operands,
-            |operand| if operand.column.respelled { self.spelling(operand) } else { operand.sql.clone() },
+            |operand| if operand.column.respelled { self.respelled(operand) } else { operand.sql.clone() },
         );
         let row = |row: usize| {
             list(operands.iter().zip(&columns), |(operand, values)| match values.get(row) {

@@ -16,6 +16,12 @@ pub fn register(connection: &Connection) -> Result<()> {
     connection.create_aggregate_function("accrue_sum", 1, flags, WrappingSum)?;
     connection.create_scalar_function("accrue_spelling", 2, flags, |call| spelling(call))?;
     connection.create_scalar_function("accrue_fit", 2, flags, |call| fit(call))?;
+    for (name, change) in
+        [("accrue_upper", str::to_uppercase as fn(&str) -> String), ("accrue_lower", str::to_lowercase)]
+    {
+        connection
+            .create_scalar_function(name, 1, flags, move |call| Ok(call.get_raw(0).as_str_or_null()?.map(change)))?;
+    }
     connection.create_scalar_function("accrue_instant", 2, flags, |call| {
         let zone = zone(call)?;
         Ok(first(call).and_then(|value| time::instant_of(value, &zone)).map(|instant| instant.as_microsecond()))

@@ -36,13 +36,8 @@ impl Apply<'_> {
         {
             return Ok(());
         }
-        for (alias, is_there) in [("t", step.has_old()), ("s", step.has_new())] {
-            if let Some(cut) = changes::cut(self.layout, alias).filter(|_| is_there) {
-                self.written.periods.extend(cut.periods(database, &step.from)?);
-            }
-        }
-
-        let rows = if is_run { database.execute(&step.statement)? } else { database.count(&step.from)? };
+        self.note_periods(database, step)?;
+        let rows = if is_run { self.execute(database, step)? } else { database.count(&step.from)? };
         let (counts, written) = (&mut self.report.counts, &mut self.written);
         match step.effect {
             Effect::Insert => {
@@ -60,6 +55,20 @@ impl Apply<'_> {
                 written.growth -= rows as i64;
             }
             Effect::Retire => counts.rows_deleted += rows,
+        }
+        Ok(())
+    }
+
+    pub(super) fn execute(&mut self, database: &mut dyn Database, step: &Step) -> Result<u64> {
+        if self.pending.is_some() { self.defer(database, step) } else { database.execute(&step.statement) }
+    }
+
+    /// Notes the periods that a step takes rows from or puts them in.
+    pub(super) fn note_periods(&mut self, database: &mut dyn Database, step: &Step) -> Result<()> {
+        for (alias, is_there) in [("t", step.has_old()), ("s", step.has_new())] {
+            if let Some(cut) = changes::cut(self.layout, alias).filter(|_| is_there) {
+                self.written.periods.extend(cut.periods(database, &step.from)?);
+            }
         }
         Ok(())
     }

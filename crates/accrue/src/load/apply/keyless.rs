@@ -33,7 +33,7 @@ impl Apply<'_> {
 
     /// Leaves in the stage the rows that the target lacks, and counts the target's that are left over.
     fn pair_off(&mut self, database: &mut dyn Database, scope: &str, is_young: &str) -> Result<()> {
-        let (dialect, relation) = (self.layout.dialect, self.steps.relation);
+        let (dialect, relation) = (self.layout.dialect, self.steps.relation.clone());
         self.sample(
             database,
             &self.steps.remove(&all_of([scope.to_owned(), self.steps.has_no_copy()])),

@@ -3,7 +3,9 @@
 mod account;
 mod clean;
 mod keyless;
+mod merge;
 
+use self::merge::Pending;
 use super::Load;
 use super::failpoint::failpoint;
 use super::lookups::{self, Relinks};
@@ -12,7 +14,7 @@ use super::steps::Steps;
 use super::transfer::Moved;
 use crate::changes::periods::Periods;
 use crate::changes::{self, Changes, Gone, Note, Spool};
-use crate::connectors::{Database, all_of, any_of, list};
+use crate::connectors::{Database, Version, all_of, any_of, list};
 use crate::layout::Layout;
 use crate::state::Store;
 use crate::types::time;
@@ -29,6 +31,8 @@ pub struct Apply<'a> {
     rejects: Spool,
     /// Versions that have been ended, and whose successors are yet to be inserted.
     superseded: u64,
+    /// In a run on a cluster, the steps that are yet to be taken.
+    pending: Option<Pending>,
 }
 
 impl<'a> Apply<'a> {
@@ -44,7 +48,14 @@ impl<'a> Apply<'a> {
             written: Written::default(),
             rejects: Spool::default(),
             superseded: 0,
+            pending: None,
         }
+    }
+
+    /// Has the steps wait for [`finish`](Self::finish), and be taken then only if the target is still `version`.
+    pub fn defer_steps(&mut self, version: Version, last_surrogate: Option<i64>) {
+        self.pending = Some(Pending { version, edits: Vec::new() });
+        self.written.last_surrogate = last_surrogate;
     }
 
     /// Makes room for a direct load, if the target has rows.
@@ -146,10 +157,13 @@ impl<'a> Apply<'a> {
     ) -> Result<()> {
         let layout = self.layout;
         let gone = std::mem::take(&mut changes.gone);
-        let is_unstaged =
-            if has_stage { self.steps.is_unstaged(matches!(gone, Gone::Renewed(_))) } else { "1 = 1".to_owned() };
+        let renews = matches!(gone, Gone::Renewed(_) | Gone::Repeated(_));
+        let is_unstaged = if has_stage { self.steps.is_unstaged(renews) } else { "1 = 1".to_owned() };
+        let (is_spare, mut removed) = (any_of([self.steps.is_unstaged(false), self.steps.is_repeated()]), Vec::new());
         let mut remove = |condition: String| {
             let condition = all_of([condition, is_unstaged.clone()]);
+            removed
+                .extend((renews && self.pending.is_some()).then(|| all_of([condition.clone(), is_young.to_owned()])));
             if self.action == Action::Verify {
                 self.report.counts.rows_only_in_target +=
                     self.look(database, &self.steps.remove(&condition), "only_in_target")?;
@@ -165,6 +179,8 @@ impl<'a> Apply<'a> {
         match gone {
             Gone::Nothing => Ok(()),
             Gone::Unstaged | Gone::Everything => remove("1 = 1".to_owned()),
+            Gone::Where(condition) => remove(condition),
+            Gone::Repeated(condition) => remove(all_of([condition, is_spare])),
             Gone::Keys(picks) | Gone::Renewed(picks) if picks.has_unreadable => {
                 let error = Error::failed(format!(
                     "\"{}\" holds a key that is not of its column's type",
@@ -183,7 +199,13 @@ impl<'a> Apply<'a> {
                 }
                 picks.conditions(layout.dialect, &operands, &mut remove)
             }
+        }?;
+        // The steps that follow must find these rows gone, to insert one of each again.
+        if !removed.is_empty() {
+            let stays = format!("{} = 0", layout.dialect.flag(&any_of(removed)));
+            self.steps.relation = format!("(select * from {} as t where {stays})", self.steps.relation);
         }
+        Ok(())
     }
 
     fn apply_keyed(&mut self, database: &mut dyn Database, changes: &mut Changes, target_is_empty: bool) -> Result<()> {
@@ -195,7 +217,7 @@ impl<'a> Apply<'a> {
         let (layout, staged) = (self.layout, self.steps.staged_target_rows());
         let mut is_missing = "1 = 1".to_owned();
         if !target_is_empty {
-            is_missing = self.steps.is_missing();
+            is_missing = self.steps.is_missing(self.pending.is_some());
             ledger.iter_mut().try_for_each(|ledger| ledger.add_target(database, layout, &staged, -1))?;
             self.steps.order_versions().iter().try_for_each(|statement| database.execute(statement).map(drop))?;
             if self.action == Action::Verify {
@@ -229,13 +251,15 @@ impl<'a> Apply<'a> {
                 self.written.periods.extend(cut.periods(database, &step.from)?);
             }
             if self.action == Action::Run {
-                database.execute(&step.statement)?;
+                self.execute(database, step)?;
             }
         }
         Ok(())
     }
 
     pub fn finish(mut self, database: &mut dyn Database, changes: &Changes) -> Result<(Report, Written)> {
+        self.merge(database)?;
+        self.written.version = self.pending.take().and_then(|pending| pending.version.contents);
         if self.action == Action::Run {
             self.store.replace_rejects(database, &mut self.rejects)?;
         }
