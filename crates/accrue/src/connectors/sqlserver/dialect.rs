@@ -1,8 +1,8 @@
 //! T-SQL, as SQL Server has it from 2017 on.
 
 use super::types::{self, BINARY, DATABASE_DEFAULT, MOST_UNITS};
-use super::{clock, definitions, limits, nesting};
-use crate::connectors::{Creation, Dialect, Fitted, NewTable, Operand, all_of, list};
+use super::{clock, definitions, functions, limits, nesting};
+use crate::connectors::{Creation, Dialect, Fitted, Function, NewTable, Operand, Spelling, all_of, list};
 use crate::names::TableName;
 use crate::types::time::Moment;
 use crate::types::{Batch, Column, Fill, Type, Value};
@@ -189,6 +189,10 @@ impl Dialect for Sql {
 
     fn date_part(&self, part: &str, day: &str) -> Option<String> {
         Some(format!("datepart({part}, {day})"))
+    }
+
+    fn spelling(&self, function: Function) -> Option<Spelling> {
+        functions::spelling(function, self.is_babelfish)
     }
 
     /// `checksum` and `binary_checksum` give many different rows one value.

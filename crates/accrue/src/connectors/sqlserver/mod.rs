@@ -8,6 +8,7 @@ mod definitions;
 mod dialect;
 mod encode;
 mod errors;
+mod functions;
 #[cfg(test)]
 mod fuzz;
 mod limits;

@@ -162,8 +162,8 @@ impl Translator<'_> {
             // Such as money, which has an arithmetic of its own.
             ty if self.dialect.fitted(operand, &self.dialect.column("", ty)).is_none() => None,
             Type::Bool | Type::Float64 => kind.sql(operand.sql.clone()),
-            ty if ty.is_dated() => kind.sql(self.call(Function::Finite, &[&self.fitted(operand, ty)?])?),
-            _ => kind.sql(self.call(Function::Finite, &[&operand.sql])?),
+            Type::Numeric => kind.sql(self.call(Function::Finite, &[&operand.sql])?),
+            ty => kind.sql(self.call(Function::Finite, &[&self.fitted(operand, ty)?])?),
         }
     }
 
