@@ -24,6 +24,7 @@ const KINDS = {
   postgres: ["PostgreSQL", 5432],
   sqlserver: ["SQL Server", 1433],
   mysql: ["MySQL, MariaDB", 3306],
+  trino: ["Trino", 443],
   sqlite: ["SQLite", "warehouse.db"],
   duckdb: ["DuckDB", "warehouse.duckdb"],
 };
@@ -48,7 +49,8 @@ function urlOf({ kind, host, port, database, user, password, path, url, isTruste
   const escaped = encodeURIComponent;
   const account = user || password ? `${escaped(user)}${password && `:${escaped(password)}`}@` : "";
   const parameters = kind === "sqlserver" && isTrusted ? "?TrustServerCertificate=yes" : "";
-  return `${kind}://${account}${host.trim()}${port && `:${port.trim()}`}/${escaped(database)}${parameters}`;
+  const place = kind === "trino" ? database.split("/").map(escaped).join("/") : escaped(database);
+  return `${kind}://${account}${host.trim()}${port && `:${port.trim()}`}/${place}${parameters}`;
 }
 
 /** @param {string} connection @returns {Resource<Tables>} */
@@ -126,7 +128,9 @@ export function connectionsPage(project) {
         text("host", t("Server"), { required: true, placeholder: isSqlServer ? "localhost\\SQLEXPRESS" : "localhost" }),
         text("port", t("Port"), { placeholder: example, inputmode: "numeric" }),
       ),
-      text("database", t("Database"), { required: true }),
+      form.kind === "trino"
+        ? text("database", t("Catalog and schema"), { required: true, placeholder: "iceberg/dw" })
+        : text("database", t("Database"), { required: true }),
       h(
         ".pair",
         {},

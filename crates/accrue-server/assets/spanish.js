@@ -59,6 +59,7 @@ export const SPANISH = {
   Server: "Servidor",
   Port: "Puerto",
   Database: "Base de datos",
+  "Catalog and schema": "Catálogo y esquema",
   User: "Usuario",
   Password: "Contraseña",
   File: "Archivo",

@@ -265,6 +265,17 @@ test("SQL Server's form takes an instance, Windows sign-in and a certificate on 
   await w.shows(".empty h3", "Start with two connections");
 });
 
+test("Trino's form takes a catalog and a schema", async () => {
+  const page = await w.open(browser);
+  await page.route("**/api/tables", (route) => route.abort());
+  await w.control("Kind").selectOption("trino");
+  const form = { Name: "lake", Server: "trino.invalid", "Catalog and schema": "iceberg/dw", User: "ana" };
+  for (const [label, value] of Object.entries(form)) await w.control(label).fill(value);
+  await w.click("Save connection");
+  await w.shows(".connections .identity strong", "lake");
+  assert.match(w.read("accrue.toml"), /"trino:\/\/ana@trino.invalid\/iceberg\/dw"/);
+});
+
 test("a pipeline is renamed with its history, and removed once nothing needs it", async () => {
   w.accrue("demo", ".");
   const written = w.read("accrue.toml");
