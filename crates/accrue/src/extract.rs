@@ -32,14 +32,9 @@ impl Connection {
         };
         let interrupt = source.sql().map(|sql| sql.database.interrupt());
         interrupt.iter().for_each(|interrupt| control.watch(interrupt));
-        let outputs = outputs::resolve(&settings, &clock, source.shape(), &mut problems);
-        let outputs: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
+        let outputs = outputs::values(&settings, &clock, &mut *source, problems)?;
         let expressions = || outputs.iter().map(|(expression, _)| expression);
         let reads = Expression::reads(expressions());
-        problems.extend(source.flat().into_iter().flat_map(|flat| flat.confirm(&reads, &[])));
-        if !problems.is_empty() {
-            return Err(problems.into());
-        }
 
         let mut batches = Vec::new();
         source.begin()?;

@@ -1,7 +1,8 @@
 //! A lookup, bound to its dimension's table.
 
+use super::bind::is_tracked;
 use super::target::{Target, find_target};
-use super::{Binding, Field, Layout, Role, is_tracked};
+use super::{Binding, Field, Layout, Role};
 use crate::connectors::{Database, Table};
 use crate::expr::Expression;
 use crate::problem::problem;

@@ -4,8 +4,9 @@ use crate::connectors::Table;
 use crate::expr::{Clock, Expression};
 use crate::problem::problem;
 use crate::project::unmapped_key;
+use crate::source::Source;
 use crate::types::Column;
-use crate::{Mode, Problem, Settings, names};
+use crate::{Mode, Problem, Result, Settings, names};
 
 /// One mapped column, before it meets the target.
 pub struct Output {
@@ -52,6 +53,20 @@ pub fn resolve(settings: &Settings, clock: &Clock, shape: &Table, problems: &mut
         }
     }
     outputs
+}
+
+/// What gives each column where there is no target table. Fails with all that is wrong, after what `problems` holds.
+pub fn values(
+    settings: &Settings,
+    clock: &Clock,
+    source: &mut dyn Source,
+    mut problems: Vec<Problem>,
+) -> Result<Vec<(Expression, Column)>> {
+    let outputs = resolve(settings, clock, source.shape(), &mut problems);
+    let values: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
+    let reads = Expression::reads(values.iter().map(|(expression, _)| expression));
+    problems.extend(source.flat().into_iter().flat_map(|flat| flat.confirm(&reads, &[])));
+    if problems.is_empty() { Ok(values) } else { Err(problems.into()) }
 }
 
 /// The output that `setting` names.

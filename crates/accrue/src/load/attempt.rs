@@ -4,16 +4,16 @@ use super::apply::Apply;
 use super::failpoint::failpoint;
 use super::members::Members;
 use super::memory::Memory;
+use super::safeguards::{guard_against_empty_source, oldest_kept};
 use super::transfer::Transfer;
 use super::{Load, lookups};
-use crate::changes::{self, Changes, Gone, Selection, Survey};
-use crate::connectors::{Access, Database, Operand};
-use crate::layout::{Binding, Found, Layout, Mapper, find_target};
+use crate::changes::{self, Survey};
+use crate::connectors::{Access, Database};
+use crate::layout::{Binding, Found, Layout, find_target};
 use crate::names::TableName;
-use crate::source::{Read, Setting, Source, SqlSource};
+use crate::source::{Setting, Source};
 use crate::state::{State, Store};
-use crate::types::{Value, time};
-use crate::{Action, Deletes, Error, ErrorKind, Mode, Phase, Pipeline, Problem, Report, Result};
+use crate::{Action, Error, ErrorKind, Phase, Pipeline, Problem, Report, Result};
 
 /// Shortcuts that are quicker when all goes well, and cannot say what went wrong when it does not.
 #[derive(Default)]
@@ -139,10 +139,24 @@ impl<'a> Attempt<'a> {
         self.bind((found, store), state)
     }
 
+    /// Makes or alters the target. A source that may read it would wait for ever on an alteration that is not committed.
+    fn define(&mut self, bound: Bound) -> Result<Bound> {
+        let Layout { creation, exists, is_cluster, .. } = &bound.layout;
+        creation.before_rows.iter().try_for_each(|statement| self.target.define(statement))?;
+        let is_altered = *exists && !is_cluster && !creation.before_rows.is_empty();
+        let pipeline = self.load.pipeline;
+        let is_plain_table = pipeline.settings.query.is_none() && !self.source.shape().primary_key.is_empty();
+        if is_altered && !is_plain_table && may_read_target(&mut *self.source, &*self.target, pipeline, &bound.layout) {
+            self.target.commit()?;
+            return self.lock();
+        }
+        Ok(bound)
+    }
+
     pub fn run(mut self, tactics: &mut Tactics) -> Result<Report> {
         let (load, is_run) = (self.load, self.load.options.action == Action::Run);
         self.source.flat().into_iter().for_each(|flat| flat.may_guess = is_run && !tactics.avoids_shortcuts);
-        let bound = if is_run { self.lock()? } else { self.preview()? };
+        let mut bound = if is_run { self.lock()? } else { self.preview()? };
         if tactics.may_have_committed {
             if let Some(report) = bound.store.recorded(&mut *self.target, &load.id)? {
                 return Ok(report);
@@ -150,7 +164,7 @@ impl<'a> Attempt<'a> {
             tactics.may_have_committed = false;
         }
         if is_run {
-            bound.layout.creation.before_rows.iter().try_for_each(|statement| self.target.define(statement))?;
+            bound = self.define(bound)?;
             failpoint("defined")?;
         } else {
             self.target.begin_reading()?;
@@ -273,87 +287,4 @@ fn may_read_target(source: &mut dyn Source, target: &dyn Database, pipeline: &Pi
     };
     source.sql().is_some_and(|sql| sql.database.identity() == target.identity())
         || pipeline.reads().iter().any(is_target)
-}
-
-/// A source with no rows is more often a mistake than the truth.
-fn guard_against_empty_source(
-    source: &mut dyn Source,
-    load: &Load<'_>,
-    layout: &Layout,
-    changes: &Changes,
-) -> Result<()> {
-    if load.pipeline.settings.allow_empty
-        || matches!(changes.gone, Gone::Nothing)
-        || changes.extracted > Some(0)
-        || changes.oldest.is_some()
-    {
-        return Ok(());
-    }
-    let has_rows = match source.sql() {
-        Some(sql) => {
-            let from = sql.from(None);
-            sql.database.any(&from)?
-        }
-        None => {
-            let mut rows = 0;
-            source.read(Read { columns: &[0], ..Read::default() }, &mut |batch| {
-                rows += batch.len;
-                Ok(())
-            })?;
-            rows > 0
-        }
-    };
-    if has_rows {
-        return Ok(());
-    }
-    Err(would_be_emptied(&layout.table.name.name))
-}
-
-pub fn would_be_emptied(target: &str) -> Error {
-    let error =
-        Error::failed(format!("the source has no rows, and \"{target}\" would be emptied; nothing was written"));
-    error.help("if that is right, set allow_empty = true")
-}
-
-/// The source's oldest date, before which a partitioned target keeps its rows because sources get purged.
-fn oldest_kept(
-    source: &mut dyn Source,
-    target: &mut dyn Database,
-    load: &Load<'_>,
-    layout: &Layout,
-    changes: &Changes,
-) -> Result<Option<String>> {
-    let deletes = load.pipeline.settings.deletes;
-    let keeps = layout.mode == Mode::Partition
-        && !(deletes == Deletes::Delete || deletes == Deletes::OnFull && load.options.full);
-    let Some((field, _)) = layout.partition.filter(|_| keeps && !matches!(changes.gone, Gone::Nothing)) else {
-        return Ok(None);
-    };
-    let own = &layout.fields[field];
-    let is_orderly = |sql: &&mut SqlSource| own.given.ty.is_dated() || sql.dialect().keeps_dates_as_text();
-    let oldest = match (own.expression.as_column(), source.sql().filter(is_orderly)) {
-        _ if changes.oldest.is_some() => changes.oldest.clone(),
-        _ if matches!(changes.selection, Selection::Where(None)) => target.extreme(
-            layout.dialect.operand("", &own.column),
-            false,
-            &format!("{} where 1 = 1", layout.dialect.stage()),
-        )?,
-        (Some(column), Some(sql)) => sql.extreme(column, false, None)?,
-        (None, Some(sql)) if let Some(inside) = layout.inside.as_ref().filter(|_| layout.is_cluster) => {
-            let dates = Operand { sql: inside.value(field).to_owned(), column: &own.column };
-            target.extreme(dates, false, &sql.from(Some("1 = 1")))?
-        }
-        _ => {
-            let (mapper, mut oldest) = (Mapper::new(layout, &[field]), None);
-            source.read(Read { columns: &mapper.reads, ..Read::default() }, &mut |rows| {
-                let dates = mapper.map(&rows)?;
-                let dated = |value: Value<'_>| Some((time::instant_of(value, &layout.clock.zone)?, value.to_string()));
-                oldest = (0..dates.len).filter_map(|row| dated(dates.column(0).get(row))).chain(oldest.take()).min();
-                Ok(())
-            })?;
-            oldest.map(|(_, text)| text)
-        }
-    };
-    // A source with no dated row has been purged of them all.
-    Ok(oldest.or_else(|| (!load.pipeline.settings.allow_empty).then(|| changes::periods::CALENDAR.end.to_string())))
 }

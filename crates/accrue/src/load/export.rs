@@ -37,15 +37,7 @@ impl<'a> Export<'a> {
         if pipeline.from.path().zip(pipeline.to.path()).is_some_and(|(from, to)| files::takes_in(from, to)) {
             problems.push(problem!("to", "the source and the target are one file"));
         }
-        let outputs = outputs::resolve(&pipeline.settings, &load.clock, source.shape(), &mut problems);
-        let values: Vec<_> = outputs.into_iter().filter_map(|output| output.value).collect();
-        if let Some(flat) = source.flat() {
-            let reads = Expression::reads(values.iter().map(|(expression, _)| expression));
-            problems.extend(flat.confirm(&reads, &[]));
-        }
-        if !problems.is_empty() {
-            return Err(problems.into());
-        }
+        let values = outputs::values(&pipeline.settings, &load.clock, &mut *source, problems)?;
         Ok(Self { load, source, values, _interrupt: interrupt })
     }
 
@@ -75,7 +67,7 @@ impl<'a> Export<'a> {
             let old = Files::open(path, Options { sheet: None, skip_rows: Some(0), ..options }, &[], quiet)
                 .map_or(0, |old| old.rows());
             if rows == 0 && old > 0 && !settings.allow_empty && load.options.action != Action::Verify {
-                return Err(super::attempt::would_be_emptied(&report.table_destination));
+                return Err(super::safeguards::would_be_emptied(&report.table_destination));
             }
             (report.counts.rows_inserted, report.counts.rows_deleted) = (rows, old);
             if draft.guarded > 0 {

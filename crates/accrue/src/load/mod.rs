@@ -10,6 +10,7 @@ mod inside;
 mod lookups;
 mod members;
 mod memory;
+mod safeguards;
 mod steps;
 mod transfer;
 

@@ -18,6 +18,7 @@ cases![
     plan_shows_what_run_does,
     verify_finds_every_kind_of_difference,
     one_database_is_source_and_target,
+    a_query_reads_the_target_that_it_widens,
 ];
 
 fn three_rows(w: &World) {
@@ -215,6 +216,17 @@ fn verify_finds_every_kind_of_difference(w: &World) {
     w.load("--table t --verify").exits(3).has("inserted=1 different=1 updated=0");
     w.load("--table t --verify --mode upsert --cursor id").exits(3).has("inserted=1 different=1 updated=1");
     w.target.holds("select * from t order by 1", "1|edited; 3|c; 9|own");
+}
+
+fn a_query_reads_the_target_that_it_widens(w: &World) {
+    w.target.run("create table t (id int primary key, v varchar(9)); insert into t values (1, 'a')");
+    let load = |query: &str| {
+        w.accrue(&format!("load --from $TARGET --to $TARGET --query '{query}' --into u --key id --mode upsert"))
+    };
+    load("select id from t").gives("inserted=1");
+    w.target.run("insert into t values (2, 'b')");
+    load("select id, v from t where id > (select max(id) from u)").gives("inserted=1");
+    w.target.holds("select * from u order by 1", "1|~; 2|b");
 }
 
 fn one_database_is_source_and_target(w: &World) {

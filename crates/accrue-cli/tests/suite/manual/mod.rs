@@ -125,7 +125,9 @@ impl<'a> Reader<'a> {
     fn settings(&mut self, example: &str) {
         let example = &if self.has_servers { self.localised(example) } else { example.to_owned() };
         merge(&mut self.project, example.parse().unwrap());
-        for (name, pipeline) in self.project["pipelines"].as_table_mut().unwrap() {
+        for (name, pipeline) in
+            self.project.get_mut("pipelines").into_iter().flat_map(|all| all.as_table_mut().unwrap())
+        {
             if ["table", "query", "from"].iter().all(|setting| pipeline.get(setting).is_none()) {
                 pipeline.as_table_mut().unwrap().insert("table".to_owned(), name.as_str().into());
             }
