@@ -45,7 +45,8 @@ static SERVER: RwLock<()> = RwLock::new(());
 fn trials(cases: &'static [Case], from: &'static Engine, to: &'static Engine) -> impl Iterator<Item = Trial> {
     cases.iter().map(move |(name, test)| {
         let name = format!("{}::{}_to_{}", name.trim_start_matches("suite::"), from.name, to.name);
-        let needs_quiet = name.contains("cursor") && from.abilities.contains(&Can::SeeEveryDatabase);
+        let needs_quiet =
+            name.contains("cursor") && from.abilities.contains(&Can::SeeEveryDatabase) || name.starts_with("trino::");
         let disturbs = [from, to].iter().any(|engine| engine.abilities.contains(&Can::SeeEveryDatabase));
         let trial = Trial::ignorable_test(name, move || {
             let _turn = (needs_quiet.then(|| SERVER.write()), (disturbs && !needs_quiet).then(|| SERVER.read()));

@@ -1,10 +1,14 @@
 //! Where a database cannot say what was written, hashes of its rows miss no change and invent none.
 
+use crate::engines::Can;
 use crate::world::World;
 
 cases![a_change_in_any_column_of_either_side_is_found];
 
 fn a_change_in_any_column_of_either_side_is_found(w: &World) {
+    if w.target.can(Can::BeALake) {
+        return w.skip("a cluster compares values, and keeps no hashes");
+    }
     w.source.run(
         "create table t (id int primary key, b bigint, n numeric(12,2), s varchar(9), long_ {text}, d date, at {timestamp})",
     );

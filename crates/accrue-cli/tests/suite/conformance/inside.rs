@@ -26,6 +26,7 @@ const MAPPINGS: &[(&str, &str)] = &[
     ("not (s is null) and price is not null", ""),
     ("-n * 2 + abs(n)", ""),
     ("n / 2 * 10 + n % 3", ""),
+    ("n / 10000000000 * 10000000000", ""),
     ("price * 1.21 - n", "sqlite sqlserver"),
     ("round(price * n * 1.15, 1)", "sqlite sqlserver"),
     ("price / 3", "sqlite sqlserver duckdb"),

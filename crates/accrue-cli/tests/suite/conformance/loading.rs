@@ -9,6 +9,7 @@ cases![
     a_job_maps_columns,
     every_table_is_loaded,
     a_users_table_keeps_its_definition,
+    a_mapped_identity_column_need_not_be_the_key,
     rows_deleted_from_the_target_come_back,
     a_filter_limits_the_rows,
     many_batches_are_loaded,
@@ -92,6 +93,18 @@ fn a_users_table_keeps_its_definition(w: &World) {
     // An engine may skip numbers between one statement and the next.
     w.target.holds("select * from t where sk < 3 order by id", "1|z|none|10; 2|b|none|20");
     w.target.holds("select v, note, id from t where sk >= 3", "c|none|30");
+}
+
+fn a_mapped_identity_column_need_not_be_the_key(w: &World) {
+    if w.target.can(Can::BeALake) {
+        return w.skip("the target has no defaults or identity columns");
+    }
+    w.source.run("create table t (id int, code int, v varchar(9)); insert into t values (7, 1, 'old')");
+    w.target.run("create table t (id {identity}, code int, v varchar(9))");
+    w.load("--table t --key code --mode upsert").gives("inserted=1");
+    w.source.run("update t set v = 'new'");
+    w.load("--table t --key code --mode upsert").gives("updated=1");
+    w.target.holds("select * from t", "7|1|new");
 }
 
 fn rows_deleted_from_the_target_come_back(w: &World) {

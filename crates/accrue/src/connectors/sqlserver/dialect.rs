@@ -17,6 +17,8 @@ pub static BABELFISH: Sql = Sql { is_babelfish: true };
 
 /// `concat` takes at most 254 arguments.
 const MOST_CONCATENATED: usize = 100;
+/// An index refuses a key of more bytes.
+const MOST_INDEXED: usize = 1700;
 
 fn unicode(sql: &str) -> String {
     format!("cast({sql} as nvarchar(max))")
@@ -297,7 +299,8 @@ impl Dialect for Sql {
     fn constraints(&self, table: &TableName) -> Option<String> {
         Some(format!(
             "select name, concat('check (', definition, ')'), null, null, null, null
-            from sys.check_constraints where parent_object_id = object_id({0}) and is_disabled = 0
+            from sys.check_constraints
+            where parent_object_id = object_id({0}) and is_disabled = 0 and definition is not null
             union all select f.name, null, a.name, object_schema_name(p.object_id), object_name(p.object_id), p.name
             from sys.foreign_keys f join sys.foreign_key_columns k on k.constraint_object_id = f.object_id
             join sys.columns a on a.object_id = k.parent_object_id and a.column_id = k.parent_column_id
@@ -322,7 +325,15 @@ impl Dialect for Sql {
     }
 
     fn prepare_stage(&self, key: &[&Column], rows: u64, _indexed_rows: Option<u64>) -> Vec<String> {
-        let is_short = |column: &&Column| !self.staged_type(column).ends_with("(max)");
+        let mut room = MOST_INDEXED;
+        let is_short = |column: &&Column| {
+            let bytes = match column.ty {
+                _ if self.staged_type(column).ends_with("(max)") => None,
+                Type::Text { .. } | Type::Bytes | Type::Other => types::most_bytes(column).map(|units| 2 * units),
+                _ => Some(17),
+            };
+            bytes.and_then(|bytes| room.checked_sub(bytes)).inspect(|left| room = *left).is_some()
+        };
         let first = key.iter().copied().filter(is_short).take(if rows > 1000 { 16 } else { 0 });
         let names = list(first, |column| self.quote(&column.name));
         Vec::from_iter((!names.is_empty()).then(|| format!("create index accrue_key on {} ({names})", self.stage())))

@@ -6,9 +6,9 @@ use crate::{Error, ErrorKind};
 
 /// A repeated key: in an index, a constraint, or an index that is being made.
 const CONFLICTS: [u32; 3] = [2601, 2627, 1505];
-/// A deadlock, a table altered under a snapshot, a session that was killed, a server that stops, and
-/// what Azure says while it moves or throttles a database.
-const TRANSIENT: [u32; 13] = [1205, 3961, 596, 6005, 4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918];
+/// A deadlock, a table altered under a snapshot, a catalog that moved while it was read, a session that was killed, a
+/// server that stops, and what Azure says while it moves or throttles a database.
+const TRANSIENT: [u32; 14] = [1205, 3961, 601, 596, 6005, 4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918];
 /// From this severity on, the server closes the connection.
 const FATAL: i32 = 20;
 
@@ -27,7 +27,13 @@ impl From<Tds> for Error {
                     _ => ErrorKind::Failed,
                 };
                 let details = diagnostics.errors.iter().skip(1).take(2);
-                details.fold(Self::new(kind, &first.message), |error, next| error.note("detail", &next.message))
+                let error =
+                    details.fold(Self::new(kind, &first.message), |error, next| error.note("detail", &next.message));
+                match first.number {
+                    3952 => error.help("set allow_snapshot_isolation on in every database that the source reads"),
+                    41368 => error.help("set memory_optimized_elevate_to_snapshot on in that database"),
+                    _ => error,
+                }
             }
             Tds::OperationCancelledError(_) => Self::cancelled(),
             Tds::TlsError(source) | Tds::TlsHandshakeError { source, .. } if is_cut(&source.to_string()) => {

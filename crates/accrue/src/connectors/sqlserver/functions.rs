@@ -8,19 +8,12 @@ use crate::connectors::{Function, Spelling};
 const HAS_RARE_LETTER: &str = "patindex(N'%' + {1} + N'%', {0} collate Latin1_General_100_BIN2) > 0";
 
 pub fn spelling(function: Function, is_babelfish: bool) -> Option<Spelling> {
-    Spelling::of(match function {
-        Function::Upper => {
-            return Spelling::unless(
-                "(upper({0} collate Latin1_General_100_CI_AS) collate database_default)",
-                HAS_RARE_LETTER,
-            );
-        }
-        Function::Lower => {
-            return Spelling::unless(
-                "(lower({0} collate Latin1_General_100_CI_AS) collate database_default)",
-                HAS_RARE_LETTER,
-            );
-        }
+    let value = match function {
+        // Older collations do not know every letter, and Babelfish has only those, with all of Unicode behind them.
+        Function::Upper if is_babelfish => "(upper({0} collate Latin1_General_CI_AS) collate database_default)",
+        Function::Lower if is_babelfish => "(lower({0} collate Latin1_General_CI_AS) collate database_default)",
+        Function::Upper => "(upper({0} collate Latin1_General_100_CI_AS) collate database_default)",
+        Function::Lower => "(lower({0} collate Latin1_General_100_CI_AS) collate database_default)",
         Function::Trim => "(ltrim(rtrim({0} collate Latin1_General_100_BIN2)) collate database_default)",
         Function::TrimStart => "(ltrim({0} collate Latin1_General_100_BIN2) collate database_default)",
         Function::TrimEnd => "(rtrim({0} collate Latin1_General_100_BIN2) collate database_default)",
@@ -34,7 +27,10 @@ pub fn spelling(function: Function, is_babelfish: bool) -> Option<Spelling> {
         }
         Function::Pad => "(left(({0} + space({1})) collate Latin1_General_100_BIN2, {1}) collate database_default)",
         Function::Text => "cast({0} as nvarchar(max))",
+        // A large constant is a decimal, and would keep the fraction.
+        Function::Quotient => "(cast({0} as bigint) / cast({1} as bigint))",
         Function::Like | Function::Round | Function::StartOf => return None,
         _ => return function.standard(),
-    })
+    };
+    Some(Spelling { value, doubt: matches!(function, Function::Upper | Function::Lower).then_some(HAS_RARE_LETTER) })
 }

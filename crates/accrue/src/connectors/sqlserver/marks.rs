@@ -21,6 +21,8 @@ pub fn mark(server: &mut SqlServer, table: &Table, previous: Option<&str>) -> Re
     // A restore starts a new fork. Altering the table or switching a partition moves its date.
     let about = if server.sql.is_babelfish {
         "pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()), null"
+    } else if !server.has_forks {
+        "cast(min_active_rowversion() as bigint), null"
     } else {
         "cast(min_active_rowversion() as bigint),
             (select recovery_fork_guid from sys.database_recovery_status where database_id = db_id())"
@@ -61,7 +63,7 @@ pub fn open_transactions(server: &mut SqlServer) -> Result<Result<Vec<String>, S
     match rows(server, query) {
         Ok(open) => Ok(Ok(open.into_iter().map(|[id]| id).collect())),
         Err(error) if error.kind() == ErrorKind::Failed => Ok(Err(format!(
-            "the account cannot see open transactions, which GRANT VIEW SERVER STATE would allow ({})",
+            "the account cannot see open transactions, which GRANT VIEW SERVER STATE would allow, or in Azure VIEW DATABASE STATE ({})",
             error.message()
         ))),
         Err(error) => Err(error),

@@ -43,7 +43,8 @@ const SETTINGS: &str = "set ansi_nulls, ansi_padding, ansi_warnings, arithabort,
 
 const ABOUT: &str = "select iif(@@version like 'Babelfish%', 1, 0), schema_name(), snapshot_isolation_state,
         is_read_committed_snapshot_on, cast(databasepropertyex(db_name(), 'Updateability') as varchar(20)),
-        concat(cast(serverproperty('ServerName') as nvarchar(200)), ' ', name, ' ', convert(varchar(30), create_date, 121))
+        concat(cast(serverproperty('ServerName') as nvarchar(200)), ' ', name, ' ', convert(varchar(30), create_date, 121)),
+        iif(object_id('sys.database_recovery_status') is null, 0, 1)
     from sys.databases where name = db_name()";
 
 struct SqlServer {
@@ -59,6 +60,8 @@ struct SqlServer {
     allows_snapshots: bool,
     reads_versions: bool,
     is_read_only: bool,
+    /// Whether the server says when a database was restored. In Azure, a restore makes another database.
+    has_forks: bool,
 }
 
 fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
@@ -76,9 +79,10 @@ fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
         allows_snapshots: false,
         reads_versions: false,
         is_read_only: false,
+        has_forks: false,
     };
     let about = catalog::rows(&mut server, &format!("{SETTINGS}; {ABOUT}"))?.pop();
-    let [babelfish, schema, snapshots, versions, updates, identity] =
+    let [babelfish, schema, snapshots, versions, updates, identity, forks] =
         about.ok_or_else(|| Error::failed("the server does not list the database"))?;
     Ok(Box::new(SqlServer {
         sql: if babelfish == "1" { &BABELFISH } else { &MICROSOFT },
@@ -87,6 +91,7 @@ fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
         allows_snapshots: snapshots == "1",
         reads_versions: versions == "true",
         is_read_only: updates == "READ_ONLY",
+        has_forks: forks == "1",
         ..server
     }))
 }

@@ -223,7 +223,8 @@ impl<'a> Apply<'a> {
             if self.action == Action::Verify {
                 self.report.counts.rows_different = self.look(database, &self.steps.different(), "different")?;
             }
-            self.steps.updates().iter().try_for_each(|step| self.take(database, step))?;
+            let renumbers = self.steps.renumbered().map_or(Ok(false), |rows| database.any(&rows))?;
+            self.steps.updates(renumbers).iter().try_for_each(|step| self.take(database, step))?;
             failpoint("updated")?;
         }
         self.take(database, &self.steps.insert(&is_missing))?;

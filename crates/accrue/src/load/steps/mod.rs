@@ -7,7 +7,7 @@ use super::lookups;
 use crate::Mode;
 use crate::connectors::{Dialect, all_of, any_of, list};
 use crate::layout::{Layout, Role};
-use crate::types::{Column, Value};
+use crate::types::{Column, Fill, Value};
 
 /// The stage's own columns: a row's number, its place among rows with its key, and what is wrong with it.
 pub const ROW: &str = "_accrue_row";
@@ -170,11 +170,24 @@ impl<'a> Steps<'a> {
         self.update(Effect::Update, &[], &self.differs(&[Role::Tracked, Role::Overwritten]))
     }
 
-    /// The changes to rows that the target has already.
-    pub fn updates(&self) -> Vec<Step> {
+    /// What follows `from` to give the staged rows that would change an identity column, if one is mapped.
+    pub fn renumbered(&self) -> Option<String> {
+        let columns = self.layout.columns(&self.layout.fields_where(|role| !matches!(role, Role::Key | Role::Helper)));
+        let identity = columns.into_iter().find(|column| column.fill == Fill::Identity)?;
+        let differs = self.dialect.differ(&self.name("t", identity), &self.name("s", identity));
+        Some(format!("{} and {differs}", self.staged_target_rows()))
+    }
+
+    /// The changes to rows that the target has already. Some engines refuse to set an identity column even to its own
+    /// value, so it is left alone unless `renumbers`.
+    pub fn updates(&self, renumbers: bool) -> Vec<Step> {
         let layout = self.layout;
         let copied = |roles: &[Role]| {
-            let is_copied = |field: &&crate::layout::Field| roles.contains(&field.role) && field.fallback.is_none();
+            let is_copied = |field: &&crate::layout::Field| {
+                roles.contains(&field.role)
+                    && field.fallback.is_none()
+                    && (renumbers || field.column.fill != Fill::Identity)
+            };
             let columns = layout
                 .fields
                 .iter()
