@@ -23,6 +23,7 @@ mod mysql;
 mod northwind;
 mod postgres;
 mod project;
+mod released;
 mod serve;
 mod sqlite;
 mod sqlserver;
@@ -45,8 +46,7 @@ static SERVER: RwLock<()> = RwLock::new(());
 fn trials(cases: &'static [Case], from: &'static Engine, to: &'static Engine) -> impl Iterator<Item = Trial> {
     cases.iter().map(move |(name, test)| {
         let name = format!("{}::{}_to_{}", name.trim_start_matches("suite::"), from.name, to.name);
-        let needs_quiet =
-            name.contains("cursor") && from.abilities.contains(&Can::SeeEveryDatabase) || name.starts_with("trino::");
+        let needs_quiet = name.contains("cursor") && from.abilities.contains(&Can::SeeEveryDatabase);
         let disturbs = [from, to].iter().any(|engine| engine.abilities.contains(&Can::SeeEveryDatabase));
         let trial = Trial::ignorable_test(name, move || {
             let _turn = (needs_quiet.then(|| SERVER.write()), (disturbs && !needs_quiet).then(|| SERVER.read()));
@@ -79,7 +79,7 @@ fn main() -> std::process::ExitCode {
     all.extend(
         [conformance::inside::CASES, trino::CASES].into_iter().flat_map(|cases| trials(cases, &TRINO, &ICEBERG)),
     );
-    for cases in [commands::CASES, expressions::CASES, project::CASES, sqlite::CASES] {
+    for cases in [commands::CASES, expressions::CASES, project::CASES, released::CASES, sqlite::CASES] {
         all.extend(trials(cases, &SQLITE, &SQLITE));
     }
     all.extend(files::INTO_ONE.iter().flat_map(|cases| trials(cases, &SQLITE, &SQLITE)));
