@@ -360,8 +360,8 @@ pub trait Dialect: Sync {
         format!("delete from {table} as t where {condition}")
     }
 
-    /// Whether a bulk load gives their defaults to the columns that it leaves out.
-    fn bulk_load_fills_defaults(&self) -> bool {
+    /// Whether a bulk load into `table` does all that an insert would, if it leaves out a column with a default or not.
+    fn bulk_loads_as_it_inserts(&self, _table: &Table, _needs_default: bool) -> bool {
         true
     }
 

@@ -60,7 +60,7 @@ impl Transfer<'_> {
             |column: &Column| column.fill == Fill::Default && written.iter().all(|own| own.name != column.name);
         are_new
             && !layout.is_cluster
-            && (layout.dialect.bulk_load_fills_defaults() || !layout.table.columns.iter().any(wants_default))
+            && layout.dialect.bulk_loads_as_it_inserts(&layout.table, layout.table.columns.iter().any(wants_default))
             && (target_is_empty || layout.lookups.is_empty())
             && layout.fields.iter().all(is_plain)
             && !matches!(changes.selection, Selection::Nothing)

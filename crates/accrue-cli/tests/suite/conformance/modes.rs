@@ -90,7 +90,9 @@ fn replace_without_a_key_rewrites_on_change(w: &World) {
     w.source.run("create table t (a int, b varchar(5)); insert into t values (1, 'x'), (1, 'x'), (null, null)");
     let load = |more: &str| w.load(&format!("--table t --mode replace {more}"));
     load("").gives("inserted=3");
-    load("").gives("extracted=3 loaded=0 deleted=0 transferred=0");
+    // Trino has no snapshot for a digest to stand for, so its rows are compared.
+    let read = w.transferred(if w.source.can(Can::OnlyBeRead) { 3 } else { 0 });
+    load("").gives("extracted=3 loaded=0 deleted=0").has(&read);
     load("--full").gives("loaded=0 deleted=0");
     w.source.run("insert into t values (1, 'x')");
     load("--verify").exits(3).has("inserted=1 only_in_target=0");

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
+use crate::engines::Can;
 use crate::world::{Outcome, World};
 
 cases![
@@ -74,7 +75,8 @@ fn only_periods_that_differ_are_rewritten(w: &World) {
     w.source.run("update sales set amount = 5 where id = 3");
     let outcome = night(w, date(2026, 4, 2), "");
     outcome.rewrote("[2026-02-01]");
-    outcome.pipeline("keyed_mart", "strategy=follows extracted=1 transferred=0").pipeline("keyless", &w.transferred(1));
+    outcome.pipeline("keyed_mart", "strategy=follows extracted=1 transferred=0");
+    outcome.pipeline("keyless", &w.transferred(if w.source.can(Can::OnlyBeRead) { 4 } else { 1 }));
     night(w, date(2026, 4, 3), "--full").rewrote("[]");
     w.accrue("verify").exits(0);
     marts_hold(w, "3; 5; 8");

@@ -69,7 +69,9 @@ fn odd_names_are_kept(w: &World) {
     w.load("--table '[order details]' --mode upsert").gives("inserted=1");
     w.source.run(&format!("update {table} set \"a.b\" = 9"));
     w.load("--table 'Order Details' --mode upsert --all-columns --map 'sum=[Order Id] + \"AÑO\"'").gives("updated=1");
-    w.target.holds(&format!("select {names}, \"sum\" from {table}"), "1|2|3|9|5|6|7|8|3");
+    let query = format!("select {names}, \"sum\" from {table}");
+    // Trino shows every name in lower case.
+    w.target.holds(&if w.source.can(Can::OnlyBeRead) { query.to_lowercase() } else { query }, "1|2|3|9|5|6|7|8|3");
 }
 
 fn special_values_are_kept_or_bad(w: &World) {

@@ -2,7 +2,7 @@
 
 use super::types::{self, BINARY, DATABASE_DEFAULT, MOST_UNITS};
 use super::{clock, definitions, functions, limits, nesting};
-use crate::connectors::{Creation, Dialect, Fitted, Function, NewTable, Operand, Spelling, all_of, list};
+use crate::connectors::{Creation, Dialect, Fitted, Function, NewTable, Operand, Spelling, Table, all_of, list};
 use crate::names::TableName;
 use crate::types::time::Moment;
 use crate::types::{Batch, Column, Fill, Type, Value};
@@ -298,9 +298,8 @@ impl Dialect for Sql {
 
     fn constraints(&self, table: &TableName) -> Option<String> {
         Some(format!(
-            "select name, concat('check (', definition, ')'), null, null, null, null
-            from sys.check_constraints
-            where parent_object_id = object_id({0}) and is_disabled = 0 and definition is not null
+            "select name, 'check (' + definition + ')', null, null, null, null
+            from sys.check_constraints where parent_object_id = object_id({0}) and is_disabled = 0
             union all select f.name, null, a.name, object_schema_name(p.object_id), object_name(p.object_id), p.name
             from sys.foreign_keys f join sys.foreign_key_columns k on k.constraint_object_id = f.object_id
             join sys.columns a on a.object_id = k.parent_object_id and a.column_id = k.parent_column_id
@@ -369,9 +368,9 @@ impl Dialect for Sql {
         format!("delete t from {table} as t where {condition}")
     }
 
-    /// The option that keeps NULLs turns defaults off.
-    fn bulk_load_fills_defaults(&self) -> bool {
-        false
+    /// The option that keeps NULLs turns defaults off. Babelfish's bulk load checks no foreign key.
+    fn bulk_loads_as_it_inserts(&self, table: &Table, needs_default: bool) -> bool {
+        !needs_default && (table.is_made && table.parents.is_empty() || !self.is_babelfish)
     }
 
     fn insert(&self, table: &str, columns: &[&Column], query: &str) -> String {
