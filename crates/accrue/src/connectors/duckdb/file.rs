@@ -67,6 +67,8 @@ impl File {
         let spill = std::env::temp_dir().join(format!("accrue-{}", uuid::Uuid::new_v4()));
         execute(&mut keeper, &format!("set temp_directory = {}", sql.text(&spill.to_string_lossy())))?;
         execute(&mut keeper, "set autoinstall_known_extensions = false")?;
+        // Compressing several row groups at once would leave the source with nowhere to put its rows meanwhile.
+        execute(&mut keeper, "set write_buffer_row_group_count = 1")?;
         let state = State { keeper, hold: Hold::Nothing, connections: 0, leases: 0, locks: HashSet::new() };
         files.push(Box::leak(Box::new(Self { path, sql, instance, state: state.into() })));
         Ok(files[files.len() - 1])
