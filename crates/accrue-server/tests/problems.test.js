@@ -151,6 +151,7 @@ const IN_THE_BUILDER = [
   [DOUBT, "the value is NULL", into("strict", { needed: "nullif(name, name)" })],
 
   [TARGET, '"{name}" cannot be used', { into: "_accrue_x" }],
+  [TARGET, "into is a table or", { into: "a.b.c" }],
   [TARGET, "the source and the target are one table", { to: "shop", into: "t" }],
   [TARGET, '{other} also writes "{table}", and', { into: "dim", mode: "replace" }],
   [TARGET, '{other} also writes "{table}"; set', { into: undefined }],
@@ -196,7 +197,7 @@ const IN_THE_FILE = [
   ["unknown setting", "timezon = 'UTC'"],
   ["{name} must be written as", "pipelines = 1"],
   ["timezone is not", "timezone = 'Mars'"],
-  ["set {setting} to a URL", "[pipelines.p]\ntable = 't'"],
+  ["{setting} is not set; give", "[pipelines.p]\ntable = 't'"],
   ["set table or query, to say", "[pipelines.p]\nfrom = 'shop.db'\nto = 'dw.db'"],
 ];
 
