@@ -1,11 +1,14 @@
 //! Rows that the checks and foreign keys of a user's table refuse.
 
-use crate::engines::DUCKDB;
+use crate::engines::{DUCKDB, MYSQL};
 use crate::world::World;
 
 cases![a_row_that_breaks_one_is_set_aside, so_are_the_rows_that_point_at_it];
 
 fn a_row_that_breaks_one_is_set_aside(w: &World) {
+    if w.target.engine.name == MYSQL.name && !w.target.rows("select version()").contains("MariaDB") {
+        return w.skip("MySQL's catalog does not give a check as it can be run");
+    }
     w.target.run("create table p (a int, b int, primary key (a, b)); insert into p values (1, 2)");
     w.target.run("create table t (id int primary key, v int check (v > 0), a int, b int, foreign key (a, b) references p (a, b))");
     w.source.run("create table t (id int primary key, v int, a int, b int)");

@@ -18,6 +18,8 @@ use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
 /// With so many batches waiting for the target, the source waits too. Targets take rows in fits and starts.
 const IN_FLIGHT: usize = 8;
+/// A batch of very long rows takes one more place for each so many bytes.
+const BYTES_A_PLACE: usize = 3 << 20;
 
 /// What a transfer moved.
 #[derive(Default)]
@@ -166,19 +168,22 @@ impl Transfer<'_> {
                 if fatal.takes(&batch)? {
                     return Ok(());
                 }
-                let len = batch.len;
-                sender.send(Ok(prepare(batch, rows)?)).map_err(|_| Error::cancelled())?;
+                let (len, batch) = (batch.len, prepare(batch, rows)?);
+                let bytes: usize =
+                    batch.arrays.iter().filter_map(|own| own.to_data().get_slice_memory_size().ok()).sum();
+                let mut places = [Some(Ok(batch))].into_iter().chain((0..bytes / BYTES_A_PLACE).map(|_| None));
+                places.try_for_each(|place| sender.send(place)).map_err(|_| Error::cancelled())?;
                 rows += len as u64;
                 progress.advance(len)
             });
             let read = read.and_then(|read| fatal.finish().map(|()| read));
             // The writer fails with the same error, and so does not finish its statement.
             Ok(read
-                .map_err(|error| sender.send(Err(error)))
+                .map_err(|error| sender.send(Some(Err(error))))
                 .map(|read| Moved { rows, read, is_ranked, ..Moved::default() })
                 .unwrap_or_default())
         };
-        changes::both(produce, || write(&mut receiver.into_iter())).map(|(moved, ())| moved)
+        changes::both(produce, || write(&mut receiver.into_iter().flatten())).map(|(moved, ())| moved)
     }
 }
 
