@@ -34,7 +34,8 @@ server_folder() {
   echo "$scratch/$1"
 }
 
-# Writes a script that crashes a server and starts it again. Takes its name, and the other variables that this needs.
+# Writes a script that crashes a server, unless it heeds SIGNAL, and starts it again. Takes its name, and the other
+# variables that this needs.
 offer_restart() {
   { declare -p "$@" && declare -f && echo "stop_$1; start_$1"; } >"$scratch/restart-$1"
 }

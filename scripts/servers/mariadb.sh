@@ -5,23 +5,21 @@ start_mariadb() {
   # The zone is not UTC, so that a test fails if a value depends on it.
   # Only a table in a file of its own feels a full disk.
   unprivileged mariadbd --no-defaults --datadir="$mariadb/data" --bind-address=127.0.0.1 --port="$port" \
-    --socket="$mariadb/socket" --pid-file="$mariadb/pid" --log-error="$mariadb/log" --tmpdir="$mariadb" \
+    --socket="$mariadb/socket" --pid-file="$mariadb/pid" --log-error="$mariadb/error.log" --tmpdir="$mariadb" \
     --ssl-cert="$mariadb/server.crt" --ssl-key="$mariadb/server.key" --default-time-zone=-05:00 --skip-name-resolve \
     --innodb-log-file-size=32M --innodb-flush-log-at-trx-commit=2 --innodb-file-per-table=0 --debug-no-sync \
     ${ACCRUE_TEST_DISK:+--innodb-file-per-table=1} \
     >/dev/null 2>&1 &
   until mariadb-admin --no-defaults --socket="$mariadb/socket" --user=root ping >/dev/null 2>&1; do
-    kill -0 $! || { cat "$mariadb/log" >&2 && exit 1; }
+    kill -0 $! || { tail -n 20 "$mariadb/error.log" >&2; exit 1; }
     sleep 0.1
   done
-  # A crash on a full disk can leave the file of a table that was never made, and that keeps its name taken.
-  for file in "$mariadb"/data/accrue_*/*.ibd; do [ -e "${file%.ibd}.frm" ] || rm -f "$file"; done
 }
 
 stop_mariadb() {
   local process
   process=$(cat "$mariadb/pid")
-  kill -9 "$process"
+  kill "-${SIGNAL:-KILL}" "$process"
   while kill -0 "$process" 2>/dev/null; do sleep 0.02; done
 }
 

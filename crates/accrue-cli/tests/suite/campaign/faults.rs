@@ -79,8 +79,8 @@ impl Campaign<'_> {
         [&self.w.source, &self.w.target].into_iter().filter(is_own).collect()
     }
 
-    fn restart(&self, server: &Database) {
-        self.machine.as_ref().unwrap().restart(server);
+    fn restart(&self, server: &Database, signal: &str) {
+        self.machine.as_ref().unwrap().restart(server, signal);
         self.w.source.hang_up();
         self.w.target.hang_up();
     }
@@ -122,7 +122,7 @@ impl Campaign<'_> {
             }
             Fault::Restart => {
                 let (servers, run) = (self.servers(), start_and_wait());
-                self.restart(servers[(servers.len() as f64 * size) as usize]);
+                self.restart(servers[(servers.len() as f64 * size) as usize], "KILL");
                 let outcome = finish(run);
                 let was_struck = outcome.stderr.contains("trying again") || outcome.code != Some(0);
                 (outcome, was_struck)
@@ -136,8 +136,10 @@ impl Campaign<'_> {
                 machine.clear_disk();
                 let outcome = finish(run);
                 let was_struck = outcome.stderr.contains("trying again") || outcome.code != Some(0);
-                // A server that could not write its log has stopped.
-                self.servers().into_iter().filter(|_| was_struck).for_each(|server| self.restart(server));
+                // A server that could not write its log has stopped. MariaDB may fail to recover from a log that
+                // tells of a file which it could not make, so it gets to shut down.
+                self.servers().into_iter().filter(|_| was_struck).for_each(|server| self.restart(server, "TERM"));
+                machine.remove_strays();
                 (outcome, was_struck)
             }
             Fault::Overlap => {

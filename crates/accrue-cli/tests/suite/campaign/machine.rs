@@ -29,10 +29,19 @@ impl Machine {
         self.script(database).exists()
     }
 
-    /// Crashes a database's server, and returns once it has recovered.
-    pub fn restart(&self, database: &Database) {
-        let output = Command::new("bash").arg(self.script(database)).output().unwrap();
+    /// Stops a database's server with `signal`, and returns once it has recovered.
+    pub fn restart(&self, database: &Database, signal: &str) {
+        let output = Command::new("bash").arg(self.script(database)).env("SIGNAL", signal).output().unwrap();
         assert!(output.status.success(), "{output:?}");
+    }
+
+    /// A crash on a full disk can leave MariaDB the file of a table that was never made, which keeps its name taken.
+    /// No run may be under way, since a table that is being made looks the same.
+    pub fn remove_strays(&self) {
+        let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+        let is_stray = |file: &PathBuf| file.extension() == Some("ibd".as_ref()) && !file.with_extension("frm").exists();
+        let files = entries(self.scratch.join("mariadb/data")).flat_map(entries);
+        files.filter(is_stray).for_each(|file| std::fs::remove_file(file).unwrap());
     }
 
     /// Leaves `free` bytes on the disk.
