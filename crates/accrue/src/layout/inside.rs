@@ -29,8 +29,7 @@ impl Inside {
 
     /// Holds for the source rows in which any of `fields` is in doubt, if one can be.
     pub fn doubt(&self, fields: &[usize]) -> Option<String> {
-        let doubts: Vec<String> = fields.iter().filter_map(|&field| self.0[field].misfit.clone()).collect();
-        (!doubts.is_empty()).then(|| any_of(doubts))
+        any_doubt(fields.iter().filter_map(|&field| self.0[field].misfit.clone()))
     }
 
     /// Holds for the source rows that may not fit, for a doubt or for a NULL.
@@ -41,9 +40,13 @@ impl Inside {
         };
         let required = layout.fields.iter().zip(&self.0).filter(|(field, _)| is_required(field));
         let nulls = required.map(|(_, fitted)| format!("{} is null", fitted.value));
-        let all: Vec<String> = nulls.chain(self.doubt(&layout.fields_where(|_| true))).collect();
-        (!all.is_empty()).then(|| any_of(all))
+        any_doubt(nulls.chain(self.doubt(&layout.fields_where(|_| true))))
     }
+}
+
+fn any_doubt(doubts: impl Iterator<Item = String>) -> Option<String> {
+    let mut doubts = doubts.peekable();
+    doubts.peek().is_some().then(|| any_of(doubts))
 }
 
 fn translate(source: &SqlSource, layout: &Layout, field: &Field) -> Option<Fitted> {
@@ -62,8 +65,8 @@ fn translate(source: &SqlSource, layout: &Layout, field: &Field) -> Option<Fitte
         operand.sql = rounded(dialect, &operand, column).unwrap_or(operand.sql);
     }
     let fitted = dialect.fitted(&operand, column)?;
-    let doubts: Vec<String> = computed.misfit.into_iter().chain(fitted.misfit).collect();
-    let mut guarded = Fitted { value: fitted.value, misfit: (!doubts.is_empty()).then(|| any_of(doubts)) };
+    let mut guarded =
+        Fitted { value: fitted.value, misfit: any_doubt(computed.misfit.into_iter().chain(fitted.misfit)) };
     if guarded.misfit.is_some() || field.expression.as_column().is_none() {
         guarded = dialect.guarded(guarded);
     }

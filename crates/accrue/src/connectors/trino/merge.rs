@@ -29,99 +29,112 @@ pub fn history(sql: &Sql, table: &TableName) -> String {
 }
 
 pub fn statement(sql: &'static Sql, merge: &Merge<'_>) -> String {
-    let quoted = |column: &Column| sql.quote(&column.name);
-    let sets = |edit: &Edit, column: &Column| edit.values.iter().any(|(name, _)| *name == quoted(column));
-    let set_by = |change: Change| {
-        let is_set = move |(_, column): &(usize, &Column)| {
-            merge.edits.iter().any(|edit| edit.change == change && sets(edit, column))
-        };
-        merge.table.columns.iter().enumerate().filter(is_set)
-    };
-    let written: Vec<(usize, &Column)> = merge
-        .table
-        .columns
-        .iter()
-        .enumerate()
-        .filter(|(_, column)| merge.edits.iter().any(|edit| sets(edit, column)))
-        .collect();
-    let (inserts, others): (Vec<&Edit>, Vec<&Edit>) =
-        merge.edits.iter().partition(|edit| edit.change == Change::Insert);
-    let names = || written.iter().map(|(n, _)| format!("v{n}"));
-    // A value is wrapped in a row where it must be told from "leave it as it is".
-    let is_wrapped = !others.is_empty();
-    let values = |edit: &Edit| {
-        let value = |(n, column): &(usize, &Column)| {
-            let given = edit.values.iter().find(|(name, _)| *name == quoted(column));
-            match (given, is_wrapped) {
-                (Some((_, value)), true) => format!("row(cast({value} as {})) as v{n}", column.native),
-                (Some((_, value)), false) => format!("cast({value} as {}) as v{n}", column.native),
-                (None, _) => format!("null as v{n}"),
-            }
-        };
-        written.iter().map(value).collect::<Vec<_>>()
-    };
-    let value = |n: usize| format!("s.v{n}{}", if is_wrapped { "[1]" } else { "" });
-
-    let finders = finders(sql, merge);
-    let found_by = || (0..finders.len()).map(|n| format!("k{n}"));
-    let select = |items: Vec<String>, from: &str| format!("select {} from {from}", items.join(", "));
-    let mut parts = Vec::new();
-    if is_wrapped {
-        let of_old_rows = others.iter().map(|edit| {
-            let found = finders.iter().zip(found_by()).map(|(finder, name)| format!("{finder} as {name}"));
-            select(
-                found.chain([format!("{} as goes", edit.change == Change::Delete)]).chain(values(edit)).collect(),
-                &edit.from,
-            )
-        });
-        // MERGE takes one change for each row.
-        let combined = names().map(|name| format!("arbitrary({name}) as {name}"));
-        let from = format!(
-            "({}) group by {}",
-            of_old_rows.collect::<Vec<_>>().join(" union all "),
-            list(found_by(), |name| name)
-        );
-        parts.push(select(found_by().chain(["bool_or(goes) as goes".to_owned()]).chain(combined).collect(), &from));
-    }
-    let blanks = || (0..if is_wrapped { finders.len() + 1 } else { 0 }).map(|_| "null".to_owned());
-    parts.extend(inserts.iter().map(|edit| select(blanks().chain(values(edit)).collect(), &edit.from)));
-
-    let (whole, keys) = finders.split_last().expect("there is a finder");
-    let is_row = match keys {
-        _ if !is_wrapped => "false".to_owned(),
-        [] => format!("{whole} = s.k0"),
-        // Not being a plain equality, the last test is made only on rows that pass the others.
-        _ => {
-            keys.iter().enumerate().map(|(n, key)| format!("{key} = s.k{n} and ")).collect::<String>()
-                + &format!("if({whole} = s.k{}, 1) = 1", keys.len())
-        }
-    };
+    let changes = Changes::new(sql, merge);
     let expected = merge.expected.head.as_deref().unwrap_or("null");
     let fence =
         format!("if(({}) is not distinct from {expected}, true, fail('{OVERLAP}'))", head(sql, &merge.table.name));
-    let mut statement = format!(
-        "merge into {} as t using (select * from ({}) where {fence}) as s on {is_row}",
+    format!(
+        "merge into {} as t using (select * from ({}) where {fence}) as s on {}{}",
         sql.table(&merge.table.name),
-        parts.join(" union all ")
-    );
-    if others.iter().any(|edit| edit.change == Change::Delete) {
-        statement += " when matched and s.goes then delete";
+        changes.of_old_rows().into_iter().chain(changes.new_rows()).collect::<Vec<_>>().join(" union all "),
+        changes.is_row(),
+        changes.actions()
+    )
+}
+
+/// The edits as rows, known as `s`. Each has `k0`, `k1` and so on to find an old row, `goes` to delete it, and a
+/// value `vN` for each column that is written.
+struct Changes<'a> {
+    sql: &'static Sql,
+    merge: &'a Merge<'a>,
+    finders: Vec<String>,
+    /// Whether old rows are edited. Only then are there finders and `goes`, and is each value wrapped in a row, to
+    /// tell NULL from "leave it as it is".
+    has_old: bool,
+}
+
+impl<'a> Changes<'a> {
+    fn new(sql: &'static Sql, merge: &'a Merge<'a>) -> Self {
+        let has_old = merge.edits.iter().any(|edit| edit.change != Change::Insert);
+        Self { sql, merge, finders: finders(sql, merge), has_old }
     }
-    let updates = list(set_by(Change::Update), |(n, column)| {
-        format!("{0} = if(s.v{n} is null, t.{0}, {1})", quoted(column), value(n))
-    });
-    if !updates.is_empty() {
-        statement += &format!(" when matched then update set {updates}");
+
+    fn edits(&self, wanted: impl Fn(Change) -> bool) -> impl Iterator<Item = &'a Edit> {
+        self.merge.edits.iter().filter(move |edit| wanted(edit.change))
     }
-    if !inserts.is_empty() {
-        statement += &format!(
-            " when not matched{} then insert ({}) values ({})",
-            if is_wrapped { " and s.goes is null" } else { "" },
-            list(set_by(Change::Insert), |(_, column)| quoted(column)),
-            list(set_by(Change::Insert), |(n, _)| value(n))
-        );
+
+    fn given(&self, edit: &'a Edit, column: &Column) -> Option<&'a String> {
+        edit.values.iter().find(|(name, _)| *name == self.sql.quote(&column.name)).map(|(_, value)| value)
     }
-    statement
+
+    /// The columns that some edits set, with their positions.
+    fn set_by(&self, wanted: impl Fn(Change) -> bool) -> Vec<(usize, &'a Column)> {
+        let is_set = |column| self.edits(&wanted).any(|edit| self.given(edit, column).is_some());
+        self.merge.table.columns.iter().enumerate().filter(|(_, column)| is_set(column)).collect()
+    }
+
+    /// A query for an edit's rows: `first`, and then its values.
+    fn select(&self, first: impl Iterator<Item = String>, edit: &'a Edit) -> String {
+        let value = |(n, column): (usize, &Column)| match self.given(edit, column) {
+            Some(value) if self.has_old => format!("row(cast({value} as {})) as v{n}", column.native),
+            Some(value) => format!("cast({value} as {}) as v{n}", column.native),
+            None => format!("null as v{n}"),
+        };
+        let items = first.chain(self.set_by(|_| true).into_iter().map(value));
+        format!("select {} from {}", list(items, |item| item), edit.from)
+    }
+
+    /// MERGE takes one change for each row, so a row's edits are combined.
+    fn of_old_rows(&self) -> Option<String> {
+        let select = |edit: &'a Edit| {
+            let found = self.finders.iter().enumerate().map(|(n, finder)| format!("{finder} as k{n}"));
+            self.select(found.chain([format!("{} as goes", edit.change == Change::Delete)]), edit)
+        };
+        let each: Vec<String> = self.edits(|change| change != Change::Insert).map(select).collect();
+        let keys = list(0..self.finders.len(), |n| format!("k{n}"));
+        let values: String = self.set_by(|_| true).iter().map(|(n, _)| format!(", arbitrary(v{n}) as v{n}")).collect();
+        let from = each.join(" union all ");
+        self.has_old.then(|| format!("select {keys}, bool_or(goes) as goes{values} from ({from}) group by {keys}"))
+    }
+
+    fn new_rows(&self) -> impl Iterator<Item = String> {
+        let blanks = std::iter::repeat_n("null".to_owned(), if self.has_old { self.finders.len() + 1 } else { 0 });
+        self.edits(|change| change == Change::Insert).map(move |edit| self.select(blanks.clone(), edit))
+    }
+
+    /// Whether `t` is the row that `s` edits.
+    fn is_row(&self) -> String {
+        let (whole, keys) = self.finders.split_last().expect("there is a finder");
+        match keys {
+            _ if !self.has_old => "false".to_owned(),
+            [] => format!("{whole} = s.k0"),
+            // Not being a plain equality, the last test is made only on rows that pass the others.
+            _ => {
+                keys.iter().enumerate().map(|(n, key)| format!("{key} = s.k{n} and ")).collect::<String>()
+                    + &format!("if({whole} = s.k{}, 1) = 1", keys.len())
+            }
+        }
+    }
+
+    fn actions(&self) -> String {
+        let quoted = |column: &Column| self.sql.quote(&column.name);
+        let (unwrap, is_new) = if self.has_old { ("[1]", " and s.goes is null") } else { ("", "") };
+        let [updated, inserted] = [Change::Update, Change::Insert].map(|own| self.set_by(|change| change == own));
+        let mut actions = String::new();
+        if self.edits(|change| change == Change::Delete).next().is_some() {
+            actions += " when matched and s.goes then delete";
+        }
+        if !updated.is_empty() {
+            let set = |(n, column)| format!("{0} = if(s.v{n} is null, t.{0}, s.v{n}{unwrap})", quoted(column));
+            actions += &format!(" when matched then update set {}", list(updated, set));
+        }
+        if !inserted.is_empty() {
+            let names = list(&inserted, |(_, column)| quoted(column));
+            let values = list(&inserted, |(n, _)| format!("s.v{n}{unwrap}"));
+            actions += &format!(" when not matched{is_new} then insert ({names}) values ({values})");
+        }
+        actions
+    }
 }
 
 /// What finds a row of the table, known as `t`, again: its key if it has one, and last all that tells it from another.
