@@ -77,6 +77,7 @@ mod report;
 mod runner;
 mod source;
 mod state;
+mod threads;
 mod types;
 
 /// The version of Arrow in which [`Project::with_batches`] takes rows.

@@ -11,6 +11,8 @@ use crate::{Control, Error, ErrorKind, Event, Problem, Project, Report, Result, 
 
 /// Most of a run is spent waiting for servers, so this does not follow the number of cores.
 const JOBS: usize = 4;
+/// So many run at once while small pipelines wait for round trips.
+const WAITING_JOBS: usize = 12;
 
 /// What to do with pipelines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -38,7 +40,7 @@ pub struct Options {
     pub until: Option<String>,
     /// The time for windows and versions, in place of the present.
     pub now: Option<jiff::Timestamp>,
-    /// How many pipelines may run at once. By default four, and eight while they are small ones that wait for round trips.
+    /// How many pipelines may run at once. By default four, and twelve while they are small ones that wait for round trips.
     pub jobs: Option<std::num::NonZeroUsize>,
 }
 
@@ -133,7 +135,7 @@ impl Project {
 
         let needs = graph::needs(pipelines);
         let waits = project.with_foreign_keys(&chosen, needs.clone(), &pool);
-        let mut jobs = options.jobs.map_or(JOBS, usize::from);
+        let (mut jobs, mut waits_in_a_row) = (options.jobs.map_or(JOBS, usize::from), 0);
         let whole = Options { since: None, until: None, ..options.clone() };
         let mut reports: Vec<Option<Report>> = vec![None; pipelines.len()];
         let (mut waiting, mut finished, mut running) = (chosen.clone(), Vec::new(), 0);
@@ -173,7 +175,10 @@ impl Project {
                     control.emit(Event::Finished(&report));
                     if options.jobs.is_none() {
                         let has_waited = report.counts.rows_extracted < 10_000 && report.seconds > 0.1;
-                        jobs = if has_waited && report.status == Status::Success { 2 * JOBS } else { JOBS };
+                        waits_in_a_row =
+                            if has_waited && report.status == Status::Success { waits_in_a_row + 1 } else { 0 };
+                        // The first few are slow on any link, since they sign in.
+                        jobs = if waits_in_a_row > JOBS { WAITING_JOBS } else { JOBS };
                     }
                     finished.push(report.clone());
                     (reports[own], running) = (Some(report), running - 1);

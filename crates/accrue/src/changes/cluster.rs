@@ -13,7 +13,7 @@ use crate::{Action, Mode, Result};
 pub(super) fn find(survey: &mut Survey<'_>, window: Option<Window>, changes: &mut Changes) -> Result<()> {
     if survey.layout.key.is_empty() {
         return if window.is_some() {
-            keyless::find(survey, window, None, changes)
+            keyless::find(survey, window, [None, None], changes)
         } else {
             by_digests(survey, changes)
         };

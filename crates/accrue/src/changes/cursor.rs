@@ -11,7 +11,7 @@ use jiff::{Span, Timestamp};
 
 use crate::connectors::{Dialect, Operand, all_of};
 use crate::expr::Clock;
-use crate::source::SqlSource;
+use crate::source::{Source, SqlSource};
 use crate::state::Position;
 use crate::types::time::{self, Moment};
 use crate::types::{Type, Value, convert};
@@ -65,12 +65,16 @@ fn value<'a>(text: &'a str, ty: Type, scratch: &'a mut String) -> Option<Value<'
 
 /// One run's use of a cursor.
 pub struct Cursor<'a> {
-    pub source: &'a mut SqlSource,
-    pub column: usize,
-    pub clock: &'a Clock,
+    source: &'a mut SqlSource,
+    column: usize,
+    clock: &'a Clock,
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
+    pub fn of(source: &'a mut dyn Source, clock: &'a Clock) -> Option<Self> {
+        Some(Self { column: source.cursor()?, source: source.sql()?, clock })
+    }
+
     fn ty(&self) -> Type {
         self.source.operand(self.column).column.ty
     }
@@ -123,9 +127,9 @@ impl Cursor<'_> {
         Ok(range)
     }
 
-    /// Reads the position for the next run, and returns with it the value from which this one may
-    /// start. The inner error says why the cursor cannot be used.
-    pub fn advance(&mut self, saved: Option<&Position>) -> Result<Result<(Position, Option<String>), String>> {
+    /// Reads the position for the next run. If there is one, this run may start from what `saved` has settled.
+    /// The inner error says why the cursor cannot be used.
+    pub fn advance(&mut self, saved: Option<&Position>) -> Result<Result<Option<Position>, String>> {
         if !self.is_time() && !self.ty().is_number() {
             return Ok(Err(format!(
                 "the cursor is {}, which has no safe order; cast it to a number or a time",
@@ -146,9 +150,8 @@ impl Cursor<'_> {
         };
         // With nothing at or past the position, the source has been emptied, restored or renumbered.
         let Some(greatest) = greatest.filter(|text| value(text, self.ty(), &mut String::new()).is_some()) else {
-            return Ok(Ok((Position::default(), None)));
+            return Ok(Ok(None));
         };
-        let start = position.settled.clone();
         if position.pending.len() >= MOST_PENDING {
             position.pending.pop();
         }
@@ -158,7 +161,7 @@ impl Cursor<'_> {
         {
             position.settled = position.pending.drain(..=last).next_back().map(|(value, _)| value);
         }
-        Ok(Ok((position, start)))
+        Ok(Ok(Some(position)))
     }
 
     /// The rows to examine from `start`, and for `lookback` before it or before the last success.

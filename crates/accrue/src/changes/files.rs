@@ -17,7 +17,7 @@ pub(super) fn find(survey: &mut Survey<'_>) -> Result<Changes> {
     if !is_remembered || survey.options.action == Action::Verify {
         return survey.compare();
     }
-    let (mark, live) = (survey.mark_target()?, format!("{} as t where {}", survey.relation, layout.is_live()));
+    let ([_, mark], live) = (survey.marks()?, format!("{} as t where {}", survey.relation, layout.is_live()));
     // A mark counts every row, and tells of those that were flagged or closed by hand.
     let from = if mark.is_some() { format!("{} as t", survey.relation) } else { live };
     let target = Look::take(

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 
-use super::{Changes, Gone, KeySet, Picks, RowHasher, Selection, Survey, both};
+use super::{Changes, Gone, KeySet, Picks, RowHasher, Selection, Survey};
 use crate::Result;
 use crate::connectors::{Database, Operand};
 use crate::layout::Field;
 use crate::source::Source;
+use crate::threads::both;
 use crate::types::{Batch, Column, Type, Value};
 
 /// How many keys are read at a time. A table with fewer is not worth a digest.

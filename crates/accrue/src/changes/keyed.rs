@@ -7,13 +7,13 @@ use super::cursor::Range;
 use super::periods::{Cut, Period, Periods};
 use super::seal::{Finding, Seal};
 use super::{
-    COMPARE, Changes, FIRST_LOAD, Gone, KeySet, Ledger, Note, Picks, Selection, Survey, Window, both, cut, integers,
+    COMPARE, Changes, FIRST_LOAD, Gone, KeySet, Ledger, Marks, Note, Picks, Selection, Survey, Window, cut, integers,
     recheck,
 };
-use crate::connectors::Mark;
 use crate::layout::Mapper;
 use crate::source::Source;
 use crate::state::Witness;
+use crate::threads::both;
 use crate::{Action, Mode, Phase, Result};
 
 /// With more changed rows than this, looking each up costs more than streaming every key.
@@ -21,16 +21,11 @@ fn most_probed(rows: u64) -> u64 {
     (rows / 10).max(10_000)
 }
 
-pub(super) fn find(
-    survey: &mut Survey<'_>,
-    window: Option<Window>,
-    mark: Option<Mark>,
-    changes: &mut Changes,
-) -> Result<()> {
+pub(super) fn find(survey: &mut Survey<'_>, window: Option<Window>, marks: Marks, changes: &mut Changes) -> Result<()> {
     match window {
         Some(Window::Cursor(range)) => in_range(survey, &range, changes),
         Some(Window::Periods(periods)) => in_periods(survey, periods, changes),
-        None => everywhere(survey, mark, changes),
+        None => everywhere(survey, marks, changes),
     }
 }
 
@@ -165,16 +160,15 @@ fn target_conditions<'a>(
     })
 }
 
-fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut Changes) -> Result<()> {
+fn everywhere(survey: &mut Survey<'_>, [source_mark, target_mark]: Marks, changes: &mut Changes) -> Result<()> {
     let (layout, state, settings) = (survey.layout, survey.state, &survey.pipeline.settings);
     let is_followed = matches!(changes.target, Note::Digests { .. });
-    let is_ordered = integers::applies(survey);
     changes.are_all_new = !survey.compares() && layout.is_key_unique;
-    if is_ordered && !survey.target_is_empty && integers::find(survey, changes)? {
+    if integers::applies(survey) && !survey.target_is_empty && integers::find(survey, changes)? {
         changes.strategy = "keys";
         return Ok(());
     }
-    let target_mark = if is_followed || is_ordered { None } else { survey.mark_target()? };
+    let target_mark = target_mark.filter(|_| !is_followed);
     // Hashes pay only where the next run could not use a window, and would otherwise read whole rows.
     let will_have_window = changes.position.as_ref().is_some_and(|position| position.settled.is_some())
         || settings.mode == Mode::Partition && settings.lookback.is_some()

@@ -1,38 +1,21 @@
 //! Finds changes in rows that have no key. Such rows can be told apart only by the period that they
 //! fall in, so a change anywhere in one has all of it examined.
 
+use super::cursor::Range;
 use super::periods::{Cut, Periods, differing, digests};
-use super::{COMPARE, Changes, FIRST_LOAD, Gone, Note, Selection, Survey, Window, both, cut};
-use crate::connectors::{Database, Mark, Written};
-use crate::layout::Mapper;
+use super::{COMPARE, Changes, FIRST_LOAD, Gone, Marks, Note, Selection, Survey, Window, cut};
+use crate::connectors::{Database, Mark, Written, all_of};
+use crate::layout::{Field, Mapper};
 use crate::state::{Digests, Witness};
+use crate::threads::both;
+use crate::types::Column;
 use crate::{Action, Mode, Result};
 
-pub(super) fn find(
-    survey: &mut Survey<'_>,
-    window: Option<Window>,
-    mark: Option<Mark>,
-    changes: &mut Changes,
-) -> Result<()> {
+pub(super) fn find(survey: &mut Survey<'_>, window: Option<Window>, marks: Marks, changes: &mut Changes) -> Result<()> {
     let conditions = match window {
         Some(Window::Periods(periods)) => survey.conditions(&periods),
         Some(Window::Cursor(range)) => {
-            let (layout, cursor) = (survey.layout, survey.source.cursor());
-            let holds_cursor = |field: &&crate::layout::Field| {
-                let (from, to) = (field.given.ty, field.column.ty);
-                field.expression.as_column() == cursor
-                    && !layout.rounding
-                    && (from.union(to).is_some() && !to.is_text()
-                        || layout.dialect.keeps_dates_as_text() && !from.is_number())
-            };
-            let conditions = layout.fields.iter().find(holds_cursor).zip(cursor).zip(survey.source.sql()).map(
-                |((field, column), source)| {
-                    (
-                        range.condition(source.dialect(), &source.operand(column)),
-                        range.condition(layout.dialect, &layout.dialect.operand("t", &field.column)),
-                    )
-                },
-            );
+            let conditions = in_range(survey, &range).map(|(ours, theirs, _)| (ours, theirs));
             changes.strategy = "cursor";
             if conditions.is_none() {
                 survey.progress.notice(
@@ -45,13 +28,31 @@ pub(super) fn find(
     };
     changes.gone = if survey.wants_gone() { Gone::Unstaged } else { Gone::Nothing };
     match conditions {
-        Some((ours, theirs)) => (changes.selection, changes.scope) = (Selection::Where(Some(ours)), Some(theirs)),
-        None => everywhere(survey, mark, changes)?,
+        Some((ours, theirs)) => {
+            changes.selection = Selection::Where(Some(ours));
+            changes.scope = Some(all_of(changes.scope.take().into_iter().chain([theirs])));
+        }
+        None => everywhere(survey, marks, changes)?,
     }
     Ok(())
 }
 
-fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut Changes) -> Result<()> {
+/// Conditions on the source and on the target, known as `t`, for the rows in a range, and the target's column
+/// that holds the cursor, if one does.
+pub(super) fn in_range<'a>(survey: &mut Survey<'a>, range: &Range) -> Option<(String, String, &'a Column)> {
+    let (layout, cursor) = (survey.layout, survey.source.cursor()?);
+    let holds_cursor = |field: &&Field| {
+        let (from, to) = (field.given.ty, field.column.ty);
+        field.expression.as_column() == Some(cursor)
+            && !layout.rounding
+            && (from.union(to).is_some() && !to.is_text() || layout.dialect.keeps_dates_as_text() && !from.is_number())
+    };
+    let (column, source) = (&layout.fields.iter().find(holds_cursor)?.column, survey.source.sql()?);
+    let ours = range.condition(source.dialect(), &source.operand(cursor));
+    Some((ours, range.condition(layout.dialect, &layout.dialect.operand("t", column)), column))
+}
+
+fn everywhere(survey: &mut Survey<'_>, marks: Marks, changes: &mut Changes) -> Result<()> {
     let (layout, settings) = (survey.layout, &survey.pipeline.settings);
     changes.strategy = if survey.target_is_empty { FIRST_LOAD } else { COMPARE };
     changes.selection = Selection::Where(None);
@@ -65,7 +66,7 @@ fn everywhere(survey: &mut Survey<'_>, source_mark: Option<Mark>, changes: &mut 
     }
 
     let dated = layout.partition.and_then(|(field, _)| survey.pushed_down(field));
-    let [source_mark, target_mark] = if dated.is_some() { [None, None] } else { [source_mark, survey.mark_target()?] };
+    let [source_mark, target_mark] = if dated.is_some() { [None, None] } else { marks };
     // Without a snapshot, a digest would stand for other rows than those that are fetched after it.
     if source_mark.is_none() && survey.source.sql().is_some_and(|source| !source.database.has_snapshot()) {
         return Ok(());

@@ -145,7 +145,7 @@ impl Picks {
             let batch = batch?;
             let picked = batch.filter(|row| self.picked.get(first + row as u64))?;
             first += batch.len as u64;
-            bytes += picked.arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
+            bytes += picked.bytes();
             pending.extend((picked.len > 0).then_some(picked));
             if pending.iter().map(|batch| batch.len).sum::<usize>() > most || bytes > 8 << 20 {
                 Batch::concat(&std::mem::take(&mut pending))?.slices(most).try_for_each(&mut *each)?;

@@ -34,6 +34,7 @@ use crate::control::Progress;
 use crate::layout::Layout;
 use crate::source::Source;
 use crate::state::{Followed, Position, State, Store, Witness};
+use crate::threads::both;
 use crate::{Action, Deletes, Mode, Options, Pipeline, Result};
 
 /// The strategies that later steps need to tell from the others.
@@ -138,6 +139,9 @@ pub struct Survey<'a> {
     pub progress: Progress<'a>,
 }
 
+/// The source's mark and the target's.
+type Marks = [Option<Mark>; 2];
+
 /// The part of the source to which a run confines itself.
 enum Window {
     Cursor(cursor::Range),
@@ -157,13 +161,8 @@ impl Survey<'_> {
 
     fn compare(&mut self) -> Result<Changes> {
         let (mut changes, range) = window::look_ahead(self)?;
-        let previous = self.state.and_then(|state| token(state.source.as_ref()));
-        let wants_mark =
-            range.is_none() && !integers::applies(self) && (self.layout.is_key_unique || self.layout.key.is_empty());
-        let mark = match self.source.sql() {
-            Some(sql) if wants_mark => sql.mark(previous)?,
-            _ => None,
-        };
+        let wants_marks = range.is_none() && !integers::applies(self);
+        let marks = if wants_marks { self.marks()? } else { [None, None] };
         self.source.begin()?;
         self.settle_dates()?;
 
@@ -176,9 +175,9 @@ impl Survey<'_> {
         } else if self.is_inside && self.layout.is_cluster {
             cluster::find(self, window, &mut changes)?;
         } else if self.layout.key.is_empty() {
-            keyless::find(self, window, mark, &mut changes)?;
+            keyless::find(self, window, marks, &mut changes)?;
         } else {
-            keyed::find(self, window, mark, &mut changes)?;
+            keyed::find(self, window, marks, &mut changes)?;
             recheck::hash_when_fetched(self, &mut changes)?;
             recheck::confirm_gone(self, &mut changes)?;
         }
@@ -198,14 +197,17 @@ impl Survey<'_> {
         self.state.is_some_and(|state| state.rejects > 0)
     }
 
-    fn mark_target(&mut self) -> Result<Option<Mark>> {
-        let is_real = self.options.action == Action::Run || self.layout.exists && self.layout.added.is_empty();
-        let previous = self.state.and_then(|state| token(state.target.as_ref()));
-        if is_real && self.options.action != Action::Verify {
-            self.target.mark(&self.layout.table, previous)
-        } else {
-            Ok(None)
-        }
+    /// Marks the present in the source and in the target, where that can be done and is of use.
+    fn marks(&mut self) -> Result<Marks> {
+        let (layout, action) = (self.layout, self.options.action);
+        let (ours, theirs) = self.state.map_or((None, None), |state| (state.source.as_ref(), state.target.as_ref()));
+        let source = self.source.sql().filter(|_| layout.is_key_unique || layout.key.is_empty());
+        let is_real = action == Action::Run || action == Action::Plan && layout.exists && layout.added.is_empty();
+        let marks = both(
+            || source.map_or(Ok(None), |source| source.mark(token(ours))),
+            || if is_real { self.target.mark(&layout.table, token(theirs)) } else { Ok(None) },
+        );
+        marks.map(Into::into)
     }
 
     /// The source column that a field copies, if the source's own SQL orders it as the target's would.
@@ -251,16 +253,4 @@ pub fn cut<'a>(layout: &'a Layout, alias: &str) -> Option<Cut<'a>> {
 
 fn token(witness: Option<&Witness>) -> Option<&str> {
     if let Some(Witness::Mark { token, .. }) = witness { Some(token) } else { None }
-}
-
-/// Works on the source and on the target at the same time.
-pub fn both<A: Send, B>(
-    source: impl FnOnce() -> Result<A> + Send,
-    target: impl FnOnce() -> Result<B>,
-) -> Result<(A, B)> {
-    std::thread::scope(|scope| {
-        let source = scope.spawn(source);
-        let target = target();
-        Ok((source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, target?))
-    })
 }

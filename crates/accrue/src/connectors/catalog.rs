@@ -58,6 +58,11 @@ impl Table {
         self.unique_keys.iter().any(|unique| unique.iter().all(is_among))
     }
 
+    /// Whether an index starts with the column.
+    pub fn is_indexed(&self, column: &Column) -> bool {
+        self.indexed.iter().any(|&own| self.columns[own].name == column.name)
+    }
+
     /// A table with no keys or indexes.
     pub fn new(name: TableName, columns: Vec<Column>) -> Self {
         Self {

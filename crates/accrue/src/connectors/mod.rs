@@ -42,6 +42,9 @@ const ENGINES: &[&Engine] = &[
     &crate::files::ENGINE,
 ];
 
+/// A result of so many rows may be held whole.
+const FEW: usize = 10;
+
 /// How to recognise and open one kind of database.
 pub struct Engine {
     /// URL schemes. The first is the engine's name.
@@ -64,6 +67,9 @@ pub enum Access {
 
 /// Receives the batches of a result, in order.
 pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+/// Batches on their way to a target. An error ends them, and must keep the target from finishing.
+pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<Batch>>;
 
 /// A moment in a table's life, from which its database can tell which rows have been written since.
 pub struct Mark {
@@ -127,6 +133,11 @@ pub trait Database: Send {
     /// Streams a query whose select list is [`Dialect::select`] of each of `columns`.
     fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()>;
 
+    /// As [`read`](Self::read), for a result that may be held whole.
+    fn read_few(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
+        self.read(query, columns, each)
+    }
+
     /// The rows of a small result, as text.
     fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>>;
 
@@ -150,13 +161,7 @@ pub trait Database: Send {
 
     /// Bulk-loads batches whose values [fit](crate::types::fit) `columns`. The table `is_new` if this
     /// transaction made it.
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()>;
+    fn write(&mut self, table: &str, columns: &[Column], is_new: bool, batches: Batches<'_>) -> Result<()>;
 
     /// Starts a transaction in which every read sees one snapshot.
     fn begin_reading(&mut self) -> Result<()>;
@@ -195,6 +200,17 @@ pub trait Database: Send {
     /// Scans `table`, of about `estimate` rows, for those for which a mark's `written` holds.
     fn find_written(&mut self, table: &str, written: &str, _estimate: Option<u64>) -> Result<Written> {
         count_written(self, table, written)
+    }
+
+    /// Where one scan can do both: counts a table's rows, known as `t`, and gives a condition that leads straight
+    /// to at least those for which `condition` holds.
+    fn locate(&mut self, _table: &Table, _condition: &str) -> Result<Option<(u64, String)>> {
+        Ok(None)
+    }
+
+    /// Says that the transaction is about to hash many rows, and will take them in any order.
+    fn expect_hashing(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// Names for the transactions of others that are open and may yet write. Where they cannot be
@@ -275,30 +291,22 @@ impl dyn Database + '_ {
 
     /// Streams `operands` of the rows of `from`.
     pub fn select(&mut self, operands: &[Operand<'_>], from: &str, most: Option<usize>, each: Sink<'_>) -> Result<()> {
-        let dialect = self.dialect();
-        self.select_as(
-            operands,
-            from,
-            |query| most.map_or_else(|| query.to_owned(), |rows| dialect.limit(query, rows)),
-            each,
-        )
+        let (query, columns) = self.selection(operands, from);
+        match most {
+            Some(rows) if rows <= FEW => self.read_few(&self.dialect().limit(&query, rows), &columns, each),
+            Some(rows) => self.read(&self.dialect().limit(&query, rows), &columns, each),
+            None => self.read(&query, &columns, each),
+        }
     }
 
     /// Streams `operands` of the first rows of a join, which may well have none.
     pub fn sample(&mut self, operands: &[Operand<'_>], from: &str, rows: usize, each: Sink<'_>) -> Result<()> {
-        let dialect = self.dialect();
-        self.select_as(operands, from, |query| dialect.limit_join(query, rows), each)
+        let (query, columns) = self.selection(operands, from);
+        self.read_few(&self.dialect().limit_join(&query, rows), &columns, each)
     }
 
-    fn select_as(
-        &mut self,
-        operands: &[Operand<'_>],
-        from: &str,
-        shape: impl Fn(&str) -> String,
-        each: Sink<'_>,
-    ) -> Result<()> {
+    fn selection(&self, operands: &[Operand<'_>], from: &str) -> (String, Vec<Column>) {
         let query = format!("select {} from {from}", list(operands, |operand| self.dialect().select(operand)));
-        let columns: Vec<Column> = operands.iter().map(|operand| operand.column.clone()).collect();
-        self.read(&shape(&query), &columns, each)
+        (query, operands.iter().map(|operand| operand.column.clone()).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! The functions that expressions may call: DataFusion's, with `year`, `month` and `day`.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
 use arrow::compute::{DatePart, date_part};
@@ -26,7 +26,7 @@ pub struct Functions {
     pub options: Arc<ConfigOptions>,
 }
 
-pub fn options(zone: &str) -> Arc<ConfigOptions> {
+fn options(zone: &str) -> Arc<ConfigOptions> {
     let mut options = ConfigOptions::default();
     options.execution.time_zone = zone.parse().ok();
     options.sql_parser.parse_float_as_decimal = true;
@@ -36,7 +36,14 @@ pub fn options(zone: &str) -> Arc<ConfigOptions> {
 }
 
 impl Functions {
-    pub fn new(zone: &str) -> Self {
+    /// Those for a time zone. Gathering them takes longer than planning an expression, so they are kept.
+    pub fn of(zone: &str) -> Arc<Self> {
+        static KNOWN: Mutex<BTreeMap<String, Arc<Functions>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(zone.to_owned()).or_insert_with(|| Arc::new(Self::new(zone))).clone()
+    }
+
+    fn new(zone: &str) -> Self {
         let options = options(zone);
         let parts = ["year", "month", "day"].map(|name| {
             let signature = Signature::user_defined(Volatility::Immutable);

@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use datafusion_common::config::ConfigOptions;
 use datafusion_common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion_common::{DFSchema, DataFusionError, Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion_expr::execution_props::ExecutionProps;
@@ -18,7 +17,7 @@ use sqlparser::dialect::{GenericDialect, MsSqlDialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::functions::{Functions, options};
+use super::functions::Functions;
 use super::input::{Input, View};
 use super::{Clock, Expression, Formula, type_of};
 use crate::Problem;
@@ -112,28 +111,23 @@ fn resolve_names(syntax: &mut ast::Expr, columns: &[Column]) -> Vec<String> {
 
 fn plan(syntax: ast::Expr, columns: &[Column], clock: &Clock) -> Result<Formula> {
     let zone = clock.zone_name();
-    let functions = Functions::new(zone);
+    let functions = Functions::of(zone);
     let exact =
         |column: &Column| Field::new(&column.name, Input::new(0, column.ty, View::Exact, false, zone).arrow, true);
     let source = DFSchema::try_from(Schema::new(columns.iter().map(exact).collect::<Vec<_>>()))?;
-    let logical = SqlToRel::new(&functions).sql_to_expr(syntax, &source, &mut PlannerContext::new())?;
-    formula(logical, source, columns, clock, functions.options)
+    let logical = SqlToRel::new(&*functions).sql_to_expr(syntax, &source, &mut PlannerContext::new())?;
+    formula(logical, source, columns, clock)
 }
 
 /// The one value of an expression that reads no column, unless it fails.
 pub fn evaluate_constant(expr: &Expr, clock: &Clock) -> Option<Batch> {
-    let formula = formula(expr.clone(), DFSchema::empty(), &[], clock, options(clock.zone_name())).ok()?;
+    let formula = formula(expr.clone(), DFSchema::empty(), &[], clock).ok()?;
     formula.evaluate(&Batch::empty(1), |column| column).ok().filter(|result| result.faults.is_empty())
 }
 
-fn formula(
-    logical: Expr,
-    source: DFSchema,
-    columns: &[Column],
-    clock: &Clock,
-    options: Arc<ConfigOptions>,
-) -> Result<Formula> {
+fn formula(logical: Expr, source: DFSchema, columns: &[Column], clock: &Clock) -> Result<Formula> {
     let zone = clock.zone_name();
+    let options = Functions::of(zone).options.clone();
     let volatile = logical.exists(|expr| {
         Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
     })?;

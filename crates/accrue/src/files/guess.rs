@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::set::Part;
 use super::{Files, Format, Options, Seen, Wanted, is_glob, is_zipped, name};
-use crate::changes::both;
 use crate::control::Progress;
+use crate::threads::both;
 use crate::{Error, ErrorKind, Result};
 
 /// The guess is from so many bytes, of a file that has several times as many.

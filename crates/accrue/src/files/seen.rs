@@ -12,8 +12,8 @@ use super::grid::{self, Heading};
 use super::profile::Profile;
 use super::{Format, Options, name, unreadable};
 use crate::Result;
-use crate::changes::both;
 use crate::control::Progress;
+use crate::threads::both;
 
 /// Some file systems keep times no finer than this, so a file so new may change again unnoticed.
 const TICK: Duration = Duration::from_secs(2);

@@ -64,6 +64,8 @@ impl<'a> Draft<'a> {
             let schema = Arc::new(Schema::new(draft.columns.iter().map(parquet_field).collect::<Vec<_>>()));
             // A dictionary takes 72 KB before its first value.
             let properties = WriterProperties::builder().set_dictionary_enabled(given.len() <= 1000);
+            // One that outgrows the cache costs more than it saves.
+            let properties = properties.set_dictionary_page_size_limit(256 << 10);
             let properties = properties.set_compression(Compression::SNAPPY).build();
             let writer = ArrowWriter::try_new(handle, schema.clone(), Some(properties));
             draft.writer = Writer::Parquet(Box::new(writer.map_err(|error| unwritable(path, error))?), schema);

@@ -158,10 +158,7 @@ impl Layout {
     }
 
     pub fn is_key_indexed(&self) -> bool {
-        self.table
-            .indexed
-            .iter()
-            .any(|&column| self.columns(&self.key).iter().any(|key| key.name == self.table.columns[column].name))
+        self.columns(&self.key).into_iter().any(|column| self.table.is_indexed(column))
     }
 
     /// The target as something to read from. A preview has run no DDL, so it stands in for what is missing.

@@ -13,6 +13,7 @@ use crate::layout::{Binding, Found, Layout, find_target};
 use crate::names::TableName;
 use crate::source::{Setting, Source};
 use crate::state::{State, Store};
+use crate::threads::both;
 use crate::{Action, Error, ErrorKind, Phase, Pipeline, Problem, Report, Result};
 
 /// Shortcuts that are quicker when all goes well, and cannot say what went wrong when it does not.
@@ -38,6 +39,8 @@ pub struct Attempt<'a> {
     /// What is wrong with the source, to be reported with what is wrong with the rest.
     problems: Vec<Problem>,
     target: Box<dyn Database>,
+    /// The target's table as it was found while the source was being opened, if its name was known by then.
+    found: Option<Found>,
     access: Access,
     _interrupts: [super::Watch; 2],
 }
@@ -54,11 +57,14 @@ impl<'a> Attempt<'a> {
     pub fn open(load: &'a Load<'a>, access: Access) -> Result<Self> {
         let (pipeline, mut problems) = (load.pipeline, Vec::new());
         load.progress.phase(Phase::Connecting, None)?;
-        let ((source, from), (to, target)) = changes::both(
-            || load.open_source(&mut problems),
-            || load.pool.take(&pipeline.to, access).map(|database| (load.watch(&*database), database)),
-        )?;
-        Ok(Self { load, source, problems, target, access, _interrupts: [from, to] })
+        let open_target = || {
+            let mut target = load.pool.take(&pipeline.to, access)?;
+            Ok((load.watch(&*target), find_target(&mut *target, &pipeline.target())?, target))
+        };
+        let ((source, from), (to, found, target)) = both(|| load.open_source(&mut problems), open_target)?;
+        let mut attempt = Self { load, source, problems, target, found: None, access, _interrupts: [from, to] };
+        attempt.found = (attempt.typed_target() == pipeline.target()).then_some(found);
+        Ok(attempt)
     }
 
     fn typed_target(&self) -> String {
@@ -72,7 +78,7 @@ impl<'a> Attempt<'a> {
 
     fn find(&mut self) -> Result<(Found, Store)> {
         let typed = self.typed_target();
-        let found = find_target(&mut *self.target, &typed)?;
+        let found = self.found.take().map_or_else(|| find_target(&mut *self.target, &typed), Ok)?;
         let store = Store::new(self.target.dialect(), self.load.pipeline, &found);
         Ok((found, store))
     }

@@ -5,12 +5,14 @@ use super::Load;
 use super::bad_rows::explain;
 use super::failpoint::failpoint;
 use super::steps::SAMPLE;
+use crate::connectors::Sink;
 use crate::expr::Expression;
 use crate::files::{self, Draft, Files, Options};
 use crate::layout::{Field, Mapper, Role, outputs};
 use crate::problem::problem;
 use crate::source::{self, Read, Setting, Source};
-use crate::types::{Batch, Column, Value};
+use crate::threads::pipe;
+use crate::types::{Column, Fault, Value};
 use crate::{Action, Error, ErrorKind, Phase, Report, Result};
 
 pub struct Export<'a> {
@@ -102,35 +104,38 @@ impl<'a> Export<'a> {
         source::settle_dates(source, fields.iter().map(|field| &field.expression), &load.pipeline.settings)?;
         load.progress.phase(Phase::Loading, source.shape().estimate)?;
         let places = source.flat().map(|flat| flat.places());
-        source.read(Read { columns: &mapper.reads, placed: places.is_some(), ..Read::default() }, &mut |rows| {
-            let mapped: Batch = mapper.map(&rows)?;
-            if let Some(fault) = mapped.faults.iter().min_by_key(|fault| fault.row) {
-                let field = &fields[fault.column];
-                let place = match &places {
-                    Some(places) => {
-                        places.describe(rows.integers(mapper.reads.len())[fault.row], field.expression.as_column())
-                    }
-                    None => format!("number {}", written + fault.row as u64 + 1),
-                };
-                let (reason, help) = explain(field, &fault.misfit);
-                let message = format!("a row does not fit \"{}\"; nothing was written", report.table_destination);
-                let error = Error::new(ErrorKind::BadRow, message)
-                    .note("row", place)
-                    .note("column", format!("{} {reason}", field.column.name));
-                return Err(fault
-                    .value
-                    .iter()
-                    .fold(error, |error, value| error.note("value", Value::Text(value).shown()))
-                    .help(help));
-            }
-            if written == 0 {
-                report.sample_data = mapped.to_json(&draft.columns, SAMPLE);
-            }
-            written += mapped.len as u64;
-            draft.add(&mapped)?;
-            load.progress.advance(mapped.len)
-        })?;
+        let (columns, file) = (draft.columns.clone(), &report.table_destination);
+        let produce = |send: Sink<'_>| {
+            source.read(Read { columns: &mapper.reads, placed: places.is_some(), ..Read::default() }, &mut |rows| {
+                let mapped = mapper.map(&rows)?;
+                if let Some(fault) = mapped.faults.iter().min_by_key(|fault| fault.row) {
+                    let field = &fields[fault.column];
+                    let place = match &places {
+                        Some(places) => {
+                            places.describe(rows.integers(mapper.reads.len())[fault.row], field.expression.as_column())
+                        }
+                        None => format!("number {}", written + fault.row as u64 + 1),
+                    };
+                    return Err(does_not_fit(file, place, field, fault));
+                }
+                if written == 0 {
+                    report.sample_data = mapped.to_json(&columns, SAMPLE);
+                }
+                written += rows.len as u64;
+                send(mapped)?;
+                load.progress.advance(rows.len)
+            })
+        };
+        pipe(produce, |mut batches| (&mut batches).try_for_each(|rows| draft.add(&rows?)))?;
         source.end()?;
         Ok(written)
     }
+}
+
+fn does_not_fit(file: &str, place: String, field: &Field, fault: &Fault) -> Error {
+    let (reason, help) = explain(field, &fault.misfit);
+    let error = Error::new(ErrorKind::BadRow, format!("a row does not fit \"{file}\"; nothing was written"))
+        .note("row", place)
+        .note("column", format!("{} {reason}", field.column.name));
+    fault.value.iter().fold(error, |error, value| error.note("value", Value::Text(value).shown())).help(help)
 }

@@ -1,7 +1,6 @@
 //! Moves the selected rows: read, map and fit on one thread, bulk write on another.
 
 use std::sync::Arc;
-use std::sync::mpsc::sync_channel;
 
 use arrow::array::StringArray;
 
@@ -9,17 +8,13 @@ use super::Load;
 use super::bad_rows::{BadRow, Fatal};
 use super::members::Members;
 use super::steps::{FAULT, RANK, ROW, SAMPLE};
-use crate::changes::{self, Changes, Gone, KeySet, Note, RowHasher, Selection};
-use crate::connectors::{Database, Sink, any_of};
+use crate::changes::{Changes, Gone, KeySet, Note, RowHasher, Selection};
+use crate::connectors::{Batches, Database, Sink, any_of};
 use crate::layout::{Field, Inside, Layout, Mapper, Role};
 use crate::source::{Read, Source};
+use crate::threads::pipe;
 use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
-
-/// With so many batches waiting for the target, the source waits too. Targets take rows in fits and starts.
-const IN_FLIGHT: usize = 8;
-/// A batch of very long rows takes one more place for each so many bytes.
-const BYTES_A_PLACE: usize = 3 << 20;
 
 /// What a transfer moved.
 #[derive(Default)]
@@ -151,7 +146,7 @@ impl Transfer<'_> {
         changes: &mut Changes,
         is_ranked: bool,
         mut prepare: impl FnMut(Batch, u64) -> Result<Batch> + Send,
-        write: impl FnOnce(&mut dyn Iterator<Item = Result<Batch>>) -> Result<()>,
+        write: impl FnOnce(Batches<'_>) -> Result<()>,
     ) -> Result<Moved> {
         let (layout, progress, must_fail) = (self.layout, self.load.progress, self.must_fail());
         let expected = match &changes.selection {
@@ -160,30 +155,21 @@ impl Transfer<'_> {
             _ => None,
         };
         progress.phase(Phase::Loading, expected)?;
-        let (sender, receiver) = sync_channel(IN_FLIGHT);
         let source = &mut *self.source;
-        let produce = move || {
+        let produce = move |send: Sink<'_>| {
             let (mut rows, mut fatal) = (0, Fatal::new(layout, must_fail));
             let read = read(source, layout, changes, is_ranked, &mut |batch| {
                 if fatal.takes(&batch)? {
                     return Ok(());
                 }
-                let (len, batch) = (batch.len, prepare(batch, rows)?);
-                let bytes: usize =
-                    batch.arrays.iter().filter_map(|own| own.to_data().get_slice_memory_size().ok()).sum();
-                let mut places = [Some(Ok(batch))].into_iter().chain((0..bytes / BYTES_A_PLACE).map(|_| None));
-                places.try_for_each(|place| sender.send(place)).map_err(|_| Error::cancelled())?;
+                let len = batch.len;
+                send(prepare(batch, rows)?)?;
                 rows += len as u64;
                 progress.advance(len)
-            });
-            let read = read.and_then(|read| fatal.finish().map(|()| read));
-            // The writer fails with the same error, and so does not finish its statement.
-            Ok(read
-                .map_err(|error| sender.send(Some(Err(error))))
-                .map(|read| Moved { rows, read, is_ranked, ..Moved::default() })
-                .unwrap_or_default())
+            })?;
+            fatal.finish().map(|()| Moved { rows, read, is_ranked, ..Moved::default() })
         };
-        changes::both(produce, || write(&mut receiver.into_iter().flatten())).map(|(moved, ())| moved)
+        pipe(produce, write)
     }
 }
 

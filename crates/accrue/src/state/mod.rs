@@ -6,6 +6,8 @@ mod rename;
 mod runs;
 mod saved;
 
+use std::sync::OnceLock;
+
 pub use rejects::Reject;
 pub use runs::Run;
 pub use saved::{Canary, Digests, Followed, Position, Rewrites, State, Witness};
@@ -58,6 +60,8 @@ pub struct Store {
     pipeline: String,
     /// The state tables that do not exist yet.
     missing: Vec<&'static Definition>,
+    /// The number of the last run, once it has been read with the state.
+    last_run: OnceLock<u64>,
 }
 
 impl Store {
@@ -69,7 +73,8 @@ impl Store {
         let exists =
             |table: &Definition| found.tables.iter().any(|listed| listed.name == found.name.sibling(table.name));
         let missing = TABLES.into_iter().filter(|table| !exists(table)).collect();
-        Self { dialect, target: found.name.clone(), id, pipeline: pipeline.name.clone(), missing }
+        let (target, pipeline) = (found.name.clone(), pipeline.name.clone());
+        Self { dialect, target, id, pipeline, missing, last_run: OnceLock::new() }
     }
 
     pub fn exists(&self) -> bool {
@@ -130,13 +135,14 @@ impl Store {
         if !self.exists() {
             return Ok(None);
         }
-        let query =
-            format!("select {}, state from {} where {}", self.dialect.quote("format"), self.name(&STATE), self.own());
-        let Some([Some(format), Some(state)]) =
-            database.query(&query)?.pop().and_then(|row| <[_; 2]>::try_from(row).ok())
+        let (format, last_run) = (self.dialect.quote("format"), self.last_run());
+        let query = format!("select {format}, state, ({last_run}) from {} where {}", self.name(&STATE), self.own());
+        let Some([Some(format), Some(state), last_run]) =
+            database.query(&query)?.pop().and_then(|row| <[_; 3]>::try_from(row).ok())
         else {
             return Ok(None);
         };
+        self.last_run.get_or_init(|| last_run.and_then(|number| number.parse().ok()).unwrap_or(0));
         if format.parse().is_ok_and(|format: u64| format > FORMAT) {
             return Err(Error::failed(format!(
                 "a newer accrue wrote the state of \"{}\", in format {format}",

@@ -36,6 +36,11 @@ pub struct Run {
 }
 
 impl Store {
+    /// A query for the number of the last run.
+    pub(super) fn last_run(&self) -> String {
+        format!("select max(run_number) from {} where {}", self.name(&TABLE), self.own())
+    }
+
     pub fn record(
         &self,
         database: &mut dyn Database,
@@ -43,8 +48,7 @@ impl Store {
         started_at: jiff::Timestamp,
         report: &Report,
     ) -> Result<()> {
-        let [last] =
-            database.counts(&format!("select max(run_number) from {} where {}", self.name(&TABLE), self.own()))?;
+        let [last] = self.last_run.get().map_or_else(|| database.counts(&self.last_run()), |&last| Ok([last]))?;
         if last >= KEPT {
             self.clear(database, &TABLE, &format!("run_number <= {}", last + 1 - KEPT))?;
         }

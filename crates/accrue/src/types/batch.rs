@@ -59,6 +59,11 @@ impl Batch {
         self.arrays.extend(other.arrays);
     }
 
+    /// The size of its values.
+    pub fn bytes(&self) -> usize {
+        self.arrays.iter().filter_map(|array| array.to_data().get_slice_memory_size().ok()).sum()
+    }
+
     pub fn column(&self, column: usize) -> Values<'_> {
         Values::new(&self.arrays[column], self.types[column])
     }

@@ -18,10 +18,10 @@ use adbc_driver_manager::ManagedConnection;
 use self::file::{File, Hold, Lease};
 pub use self::library::offer_duckdb_library;
 use super::catalog::rows;
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table};
+use super::{Access, Batches, Connection, Database, Dialect, Engine, Listed, Sink, Table};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, Column};
+use crate::types::Column;
 use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["duckdb"], endings: &["duckdb"], open };
@@ -169,13 +169,7 @@ impl Database for DuckDb {
         self.call(|connection| library::execute(connection, statement))
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        _is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], _is_new: bool, batches: Batches<'_>) -> Result<()> {
         if let Some(Column { name, native, .. }) = columns.iter().find(|column| types::hides_an_alias(column)) {
             let error =
                 Error::invalid(format!("\"{name}\" is {native}, and DuckDB would take so short a name for a table's"));

@@ -6,21 +6,16 @@ use arrow::array::{RecordBatch, RecordBatchIterator};
 
 use super::{DuckDb, batches};
 use crate::connectors::catalog::rows;
-use crate::connectors::{Database, Dialect};
+use crate::connectors::{Batches, Database, Dialect};
 use crate::project::query;
-use crate::types::{Batch, Column, column_names};
+use crate::types::{Column, column_names};
 use crate::{Error, ErrorKind, Result};
 
 /// The rows in one of DuckDB's vectors. The driver mangles or refuses a longer batch.
 const VECTOR: usize = 2048;
 const SCRATCH: &str = "temp.main._accrue_rows";
 
-pub fn write(
-    duckdb: &mut DuckDb,
-    table: &str,
-    columns: &[Column],
-    batches: &mut dyn Iterator<Item = Result<Batch>>,
-) -> Result<()> {
+pub fn write(duckdb: &mut DuckDb, table: &str, columns: &[Column], batches: Batches<'_>) -> Result<()> {
     // The appender cannot leave a column out, so such rows go by way of a table of their own.
     let own: Vec<[String; 1]> = rows(duckdb, &format!("describe {table}"))?;
     let is_whole = own.iter().map(|[name]| name).eq(column_names(columns));

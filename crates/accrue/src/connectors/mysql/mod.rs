@@ -26,7 +26,7 @@ use tokio::runtime::Runtime;
 
 use self::dialect::{STAGE, Sql};
 use super::catalog::rows;
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table, runtime};
+use super::{Access, Batches, Connection, Database, Dialect, Engine, Listed, Sink, Table, runtime};
 use crate::control::Interrupt;
 use crate::names::TableName;
 use crate::types::{Batch, BatchBuilder, Column};
@@ -277,13 +277,7 @@ impl Database for MySql {
         self.run("commit").map(|_| rows)
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        _is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], _is_new: bool, batches: Batches<'_>) -> Result<()> {
         let load_data = encode::load_data(self.sql, table, columns);
         let mut batches = batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.len == 0));
         while let Some(batch) = batches.next().transpose()? {

@@ -1,36 +1,84 @@
 //! Reads PostgreSQL's catalog.
 
-use futures_util::future::join;
-use tokio_postgres::Statement;
+use futures_util::future::{join, try_join3};
+use tokio_postgres::{Client, Row, Statement};
 
-use super::{Postgres, Sql, texts, types};
+use super::{Postgres, Sql, marks, types};
 use crate::Result;
-pub use crate::connectors::catalog::rows;
+use crate::connectors::catalog::rows;
 use crate::connectors::{Dialect, Listed, MADE, Table};
 use crate::names::TableName;
 use crate::types::{Column, Fill, Type};
 
-/// A table's oid, in SQL.
-pub fn oid(name: &TableName) -> String {
-    format!("{}::regclass", Sql.text(&Sql.table(name)))
+/// A partition is listed as a view, so that loading every table does not load its rows twice.
+const TABLES: &str = "select n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)::text,
+        (c.relkind in ('v', 'm') or c.relispartition)::text
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.oid >= 16384 and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
+      and n.nspname not in ('pg_catalog', 'information_schema')";
+
+/// What there is to know of the table `$1`. Each row says which kind it is, and the columns come first.
+const FACTS: &str = "with own as materialized (select $1::text::regclass::oid)
+    select 'column', a.attnum::text, (a.attnotnull or t.typnotnull)::text,
+        case when a.attgenerated <> '' then 'computed'
+            when a.attidentity <> '' then 'identity'
+            when a.atthasdef or t.typdefaultbin is not null then 'default' end,
+        case when a.attcollation > 100 then (select format(' collate %s.%I', collnamespace::regnamespace, collname)
+            from pg_collation where oid = a.attcollation and not collisdeterministic) end,
+        a.attnum::bigint as place
+    from pg_attribute a, lateral (select typnotnull, typdefaultbin from pg_type where oid = a.atttypid limit 1) t
+    where a.attrelid = (table own) and a.attnum > 0 and not a.attisdropped
+    union all
+    select 'index', indkey::text, indnkeyatts::text, indisprimary::text, indisunique::text, indexrelid::bigint
+    from pg_index where indrelid = (table own) and indisvalid and indpred is null
+    union all
+    select 'foreign', (conrelid = (table own))::text, (confrelid = (table own))::text, object_names[1], object_names[2], 0
+    from pg_constraint c, pg_identify_object_as_address('pg_class'::regclass, confrelid, 0)
+    where contype = 'f' and (table own) in (conrelid, confrelid)
+    union all
+    select 'table', reltuples::bigint::text, (relkind = 'r' and relhassubclass)::text,
+        (select description from pg_description where objoid = c.oid and classoid = c.tableoid and objsubid = 0), '', 0
+    from pg_class c where oid = (table own)
+    order by 1, place";
+
+/// What is asked of every table. The server takes several times longer to plan these than to answer them.
+#[derive(Clone)]
+pub struct Questions {
+    named: Statement,
+    facts: Statement,
+    pub mark: Statement,
 }
 
-/// The tables for which `condition` holds.
-pub fn tables(postgres: &mut Postgres, condition: &str) -> Result<Vec<Listed>> {
-    // A partition is listed as a view, so that loading every table does not load its rows twice.
-    let query = format!(
-        "select n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind in ('v', 'm') or c.relispartition
-        from pg_class c join pg_namespace n on n.oid = c.relnamespace
-        where c.oid >= 16384 and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
-          and n.nspname not in ('pg_catalog', 'information_schema') and {condition}
-        order by 1, 2"
-    );
+impl Questions {
+    pub async fn prepare(client: &Client) -> Result<Self, tokio_postgres::Error> {
+        // If the planner could see how few the names are, it would plan anew each time.
+        let named = format!("{TABLES} and c.relname = any((select $1::text[])::name[]) order by n.nspname, c.relname");
+        let all = try_join3(client.prepare(&named), client.prepare(FACTS), client.prepare(marks::MARK));
+        all.await.map(|(named, facts, mark)| Self { named, facts, mark })
+    }
+}
+
+/// The first values of an answer's row, with NULL as empty text.
+pub fn fields<const N: usize>(row: &Row) -> [String; N] {
+    std::array::from_fn(|n| row.get::<_, Option<String>>(n).unwrap_or_default())
+}
+
+/// Every table, or those that have one of `names`.
+pub fn tables(postgres: &mut Postgres, names: Option<&[&str]>) -> Result<Vec<Listed>> {
+    let found = match names {
+        Some(names) => {
+            let names: Vec<_> = names.iter().filter(|name| !name.contains('\0')).collect();
+            let named = postgres.questions.named.clone();
+            postgres.ask(async |client| client.query(&named, &[&names]).await)?.iter().map(fields).collect()
+        }
+        None => rows(postgres, &format!("{TABLES} order by n.nspname, c.relname"))?,
+    };
     let listed = |[schema, name, visible, view]: [String; 4]| Listed {
         name: TableName { schema: Some(schema), name },
-        is_default: visible == "t",
-        is_view: view == "t",
+        is_default: visible == "true",
+        is_view: view == "true",
     };
-    Ok(rows(postgres, &query)?.into_iter().map(listed).collect())
+    Ok(found.into_iter().map(listed).collect())
 }
 
 /// A pooler reuses a statement that has the same text, with the columns that it had then.
@@ -68,39 +116,18 @@ fn columns(postgres: &mut Postgres, statement: &Statement) -> Result<Vec<Column>
 }
 
 pub fn table(postgres: &mut Postgres, name: &TableName) -> Result<Table> {
-    let oid = oid(name);
-    // One round trip: each row says which kind it is.
-    let facts = format!(
-        "select 'column', a.attnum, a.attnotnull or t.typnotnull,
-            case when a.attgenerated <> '' then 'computed'
-                when a.attidentity <> '' then 'identity'
-                when a.atthasdef or t.typdefaultbin is not null then 'default' end,
-            case when a.attcollation > 100 then (select format(' collate %s.%I', collnamespace::regnamespace, collname)
-                from pg_collation where oid = a.attcollation and not collisdeterministic) end
-        from pg_attribute a join pg_type t on t.oid = a.atttypid
-        where a.attrelid = {oid} and a.attnum > 0 and not a.attisdropped order by a.attnum;
-        select 'index', indkey, indnkeyatts, indisprimary, indisunique
-        from pg_index where indrelid = {oid} and indisvalid and indpred is null;
-        select 'foreign', conrelid = {oid}, confrelid = {oid}, pg_identify_object_as_address.object_names[1], object_names[2]
-        from pg_constraint, pg_identify_object_as_address('pg_class'::regclass, confrelid, 0)
-        where contype = 'f' and {oid} in (conrelid, confrelid);
-        select 'table', reltuples::bigint, relkind = 'r' and relhassubclass,
-            (select description from pg_description where objoid = c.oid and classoid = c.tableoid and objsubid = 0)
-        from pg_class c where oid = {oid}"
-    );
-    let all = afresh(&format!("select * from {}", Sql.table(name)));
+    let (quoted, facts) = (Sql.table(name), postgres.questions.facts.clone());
+    let all = afresh(&format!("select * from {quoted}"));
     let (statement, facts) = postgres.ask(async |client| {
-        let (statement, facts) = join(client.prepare(&all), client.simple_query(&facts)).await;
+        let (statement, facts) = join(client.prepare(&all), client.query(&facts, &[&quoted])).await;
         Ok((statement?, facts?))
     })?;
     let (mut table, mut numbers) = (Table::new(name.clone(), columns(postgres, &statement)?), Vec::new());
-    for row in texts(facts) {
-        let mut values = row.into_iter().map(Option::unwrap_or_default);
-        let [kind, a, b, c, d] = std::array::from_fn(|_| values.next().unwrap_or_default());
+    for [kind, a, b, c, d] in facts.iter().map(fields) {
         match kind.as_str() {
             "column" => {
                 let Some(column) = table.columns.get_mut(numbers.len()) else { continue };
-                column.nullable = b != "t";
+                column.nullable = b != "true";
                 column.loose |= !d.is_empty();
                 column.collation = d;
                 column.fill = match c.as_str() {
@@ -116,22 +143,22 @@ pub fn table(postgres: &mut Postgres, name: &TableName) -> Result<Table> {
                 let columns: Vec<_> = a.split(' ').take(b.parse().unwrap_or(0)).map(position).collect();
                 table.indexed.extend(columns.first().copied().flatten());
                 // An index on an expression is no key of columns.
-                if let Some(key) = columns.into_iter().collect::<Option<Vec<_>>>().filter(|_| d == "t") {
-                    if c == "t" {
+                if let Some(key) = columns.into_iter().collect::<Option<Vec<_>>>().filter(|_| d == "true") {
+                    if c == "true" {
                         table.primary_key.clone_from(&key);
                     }
                     table.unique_keys.push(key);
                 }
             }
             "foreign" => {
-                table.has_children |= b == "t";
-                table.parents.extend((a == "t").then_some(TableName { schema: Some(c), name: d }));
+                table.has_children |= b == "true";
+                table.parents.extend((a == "true").then_some(TableName { schema: Some(c), name: d }));
             }
             _ => {
                 table.estimate = a.parse().ok().filter(|&rows| rows > 0);
                 table.is_made = c == MADE;
                 // A key does not reach the tables that inherit from its own.
-                if b == "t" {
+                if b == "true" {
                     table.unique_keys.clear();
                 }
             }

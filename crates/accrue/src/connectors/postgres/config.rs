@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use tokio::task::JoinHandle;
 use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -145,7 +147,7 @@ impl Options {
         std::fs::read_to_string(path).ok()
     }
 
-    pub async fn connect(&self) -> Result<(Client, MakeRustlsConnect)> {
+    pub async fn connect(&self) -> Result<(Client, JoinHandle<()>, MakeRustlsConnect)> {
         use SslMode::{Disable, Prefer, Require};
         let roots = self.file("sslrootcert", ".postgresql/root.crt", "root.crt");
         let if_roots = if roots.is_some() { Verify::Issuer } else { Verify::Nothing };
@@ -172,10 +174,7 @@ impl Options {
         let mut first_error = None;
         for &mode in tries {
             match tokio::time::timeout(limit, config.ssl_mode(mode).connect(tls.clone())).await {
-                Ok(Ok((client, connection))) => {
-                    tokio::spawn(connection);
-                    return Ok((client, tls));
-                }
+                Ok(Ok((client, connection))) => return Ok((client, tokio::spawn(connection.map(drop)), tls)),
                 // A wrong password is as wrong without TLS, and must not be sent in the clear.
                 Ok(Err(error)) if error.code() == Some(&tokio_postgres::error::SqlState::INVALID_PASSWORD) => {
                     return Err(error.into());

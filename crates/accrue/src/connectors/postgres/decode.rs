@@ -1,6 +1,9 @@
-//! Binary COPY to batches.
+//! Binary COPY and binary results to batches.
 
 use std::fmt::Write;
+
+use tokio_postgres::Row;
+use tokio_postgres::types::{FromSql, Type as Native};
 
 use super::types::{EPOCH_DAYS, EPOCH_MICROS};
 use crate::types::decimal::POWERS_OF_TEN;
@@ -54,8 +57,18 @@ impl Decoder {
     #[inline]
     pub fn push(&mut self, message: &[u8]) -> Result<bool> {
         let row = if message.first() == Some(&b'P') { message.get(HEADER.len()..) } else { Some(message) };
-        let is_full = row.and_then(|row| self.row(row));
-        is_full.ok_or_else(|| Error::failed("a column changed its type while it was being read"))
+        row.and_then(|row| self.row(row)).ok_or_else(changed_type)
+    }
+
+    /// As [`push`](Self::push), for a row of a result.
+    pub fn push_row(&mut self, row: &Row) -> Result<bool> {
+        for column in 0..self.fields.len() {
+            match row.try_get(column)? {
+                Some(Raw(bytes)) => self.value(column, bytes).ok_or_else(changed_type)?,
+                None => self.rows.push(column, Value::Null),
+            }
+        }
+        Ok(self.rows.end_row(row.raw_size_bytes()))
     }
 
     #[inline]
@@ -120,6 +133,23 @@ impl Decoder {
             }
         }
         Some(())
+    }
+}
+
+fn changed_type() -> Error {
+    Error::failed("a column changed its type while it was being read")
+}
+
+/// A value's bytes, whatever its type.
+struct Raw<'a>(&'a [u8]);
+
+impl<'a> FromSql<'a> for Raw<'a> {
+    fn from_sql(_: &Native, bytes: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+        Ok(Self(bytes))
+    }
+
+    fn accepts(_: &Native) -> bool {
+        true
     }
 }
 

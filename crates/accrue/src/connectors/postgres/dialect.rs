@@ -77,7 +77,8 @@ impl Dialect for Sql {
 
     fn select(&self, operand: &Operand<'_>) -> String {
         match (operand.column.ty, operand.column.base.as_str()) {
-            (Type::Other, _) => format!("({})::text", operand.sql),
+            // The driver would look up a type that is not built in, and wait behind the rows for the answer.
+            (Type::Other, _) | (_, "citext") => format!("({})::text", operand.sql),
             (_, "money") => format!("({})::numeric", operand.sql),
             _ => operand.sql.clone(),
         }

@@ -51,8 +51,7 @@ impl Encoder {
 
     pub fn encode(&self, batch: &Batch) -> Bytes {
         let columns = batch.columns();
-        let bytes: usize = batch.arrays.iter().map(|array| array.get_buffer_memory_size()).sum();
-        let mut out = Vec::with_capacity(bytes + batch.len * (2 + 4 * columns.len()));
+        let mut out = Vec::with_capacity(batch.bytes() + batch.len * (2 + 4 * columns.len()));
         let mut scratch = String::new();
         for row in 0..batch.len {
             if let Some(forms) = &self.forms {

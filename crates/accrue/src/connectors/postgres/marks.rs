@@ -5,10 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Postgres;
-use super::catalog::{oid, rows};
+use super::catalog::fields;
+use super::{Postgres, Sql};
 use crate::Result;
-use crate::connectors::{Access, Database, Mark, Table, Written, count_written, list, parse_counts};
+use crate::connectors::catalog::rows;
+use crate::connectors::{Access, Database, Dialect, Mark, Table, Written, count_written, list, parse_counts};
 
 /// Rows hold only the low 32 bits of an id, which can be compared while they are this close.
 const FURTHEST: u64 = 1_000_000_000;
@@ -27,28 +28,33 @@ struct Token {
     unfinished: Vec<u64>,
 }
 
+/// Whether ids can tell what is written to the table `$1`, what they depend on, and which are unfinished if no more
+/// than `$3` may be. With `$2`, the transaction's own counts as finished, so that the rows which it writes count as old.
+pub const MARK: &str = "with recursive own as materialized (select $1::text::regclass::oid),
+    family(oid) as (table own union all select inhrelid from pg_inherits join family on inhparent = family.oid),
+    ids as materialized (
+        select own, txid_snapshot_xmin(now) as low, greatest(txid_snapshot_xmax(now), own + 1) as high
+        from txid_current_snapshot() now, (select case when $2 then txid_current() else 0 end) as t(own)
+    )
+    select ((select bool_and((select relkind in ('r', 'p') and not relrowsecurity from pg_class where oid = f.oid))
+            from family f) and has_table_privilege((table own), 'select'))::text,
+        concat_ws(' ', (select oid from pg_database where datname = current_database()),
+            (select string_agg(oid::text, ' ' order by oid) from family),
+            (select sum(xmin::text::bigint) from pg_inherits where inhrelid = any(array(table family))),
+            (select string_agg(attnum || ':' || xmin, ' ' order by attnum) from pg_attribute where attrelid = (table own)),
+            (select sum(hashtext(oid || enumlabel)) from pg_enum)),
+        low::text, high::text,
+        (select string_agg(id::text, ' ' order by id) from generate_series(low, high - 1) id
+         where high - low <= $3::bigint and txid_status(id) = 'in progress' and id <> own)
+    from ids";
+
 pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {
-    let oid = oid(&table.name);
-    // The target's own transaction counts as finished, so that the rows which it writes count as old.
-    let own = if postgres.access == Access::Target { "txid_current()" } else { "0" };
-    let query = format!(
-        "with recursive family(oid) as (
-            select {oid}::oid union all select inhrelid from pg_inherits join family on inhparent = family.oid
-        )
-        select bool_and(relkind in ('r', 'p') and not relrowsecurity) and has_table_privilege({oid}, 'select'),
-            concat_ws(' ', (select oid from pg_database where datname = current_database()),
-                string_agg(c.oid::text, ' ' order by c.oid),
-                (select sum(xmin::text::bigint) from pg_inherits where inhrelid = any(array(table family))),
-                (select string_agg(attnum || ':' || xmin, ' ' order by attnum) from pg_attribute where attrelid = {oid}),
-                (select sum(hashtext(oid || enumlabel)) from pg_enum))
-        from pg_class c where c.oid = any(array(table family));
-        select low, high, case when high - low <= {MOST_ASKED} then
-            (select concat(string_agg(id::text, ' ' order by id)) from generate_series(low, high - 1) id
-             where txid_status(id) = 'in progress' and id <> {own}) else low::text end
-        from txid_current_snapshot() now, txid_snapshot_xmin(now) low, greatest(txid_snapshot_xmax(now), {own} + 1) high"
-    );
-    let [[usable, identity, _], [low, high, unfinished]] = &rows(postgres, &query)?[..] else { return Ok(None) };
-    let (Ok(low), Ok(high), "t") = (low.parse::<u64>(), high.parse::<u64>(), usable.as_str()) else { return Ok(None) };
+    let (name, is_target) = (Sql.table(&table.name), postgres.access == Access::Target);
+    let question = postgres.questions.mark.clone();
+    let answer =
+        postgres.ask(async |client| client.query_one(&question, &[&name, &is_target, &(MOST_ASKED as i64)]).await)?;
+    let [usable, identity, low, high, unfinished] = fields(&answer);
+    let (Ok(low), Ok(high), "true") = (low.parse::<u64>(), high.parse::<u64>(), &*usable) else { return Ok(None) };
 
     let mut unfinished: Vec<u64> = unfinished.split(' ').filter_map(|id| id.parse().ok()).collect();
     let mut next = high;
@@ -80,8 +86,13 @@ fn written_since(token: &Token) -> String {
 
 /// Notes where the written rows lie while counting them, which spares a second scan to read them.
 pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimate: Option<u64>) -> Result<Written> {
-    // The server holds the whole list in memory before it can tell that it is too long.
-    if estimate.is_none_or(|rows| rows > 20 * MOST_PLACES) {
+    // The server holds the whole list in memory before it can tell that it is too long, so a large table is sampled.
+    let sample = format!("select 1000 * count(*) from {table} tablesample system (0.1) where {written}");
+    let is_short = match estimate {
+        Some(rows) => rows <= 20 * MOST_PLACES || parse_counts(postgres.query(&sample)?)? <= [2 * MOST_PLACES],
+        None => false,
+    };
+    if !is_short {
         return count_written(postgres, table, written);
     }
     let query = format!(
@@ -96,6 +107,15 @@ pub fn find_written(postgres: &mut Postgres, table: &str, written: &str, estimat
     let condition =
         if places.is_empty() { written.to_owned() } else { format!("ctid = any('{places}'::tid[]) and {written}") };
     Ok(Written { rows: all, written: count, condition })
+}
+
+/// Rows that were appended last lie at the end, and the server can scan from a given page on.
+pub fn locate(postgres: &mut Postgres, table: &Table, condition: &str) -> Result<(u64, String)> {
+    let is_stored = mark(postgres, table, None)?.is_some();
+    let page = if is_stored { "(t.ctid::text::point)[0]::bigint" } else { "0" };
+    let query = format!("select count(*), min({page}) filter (where {condition}) from {} as t", Sql.table(&table.name));
+    let [rows, first] = parse_counts(postgres.query(&query)?)?;
+    Ok((rows, if first > 0 { format!("t.ctid >= '({first},0)'") } else { "1 = 1".to_owned() }))
 }
 
 /// Every account may read pg_locks. A transaction counts before it has written, since its now() is

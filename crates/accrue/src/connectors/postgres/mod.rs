@@ -14,20 +14,26 @@ pub(super) mod types;
 use std::error::Error as _;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{OptionFuture, join, try_join};
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use self::catalog::Questions;
 pub(super) use self::dialect::Sql;
 pub(super) use self::marks::{OPEN_TRANSACTIONS, unless_standby};
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list, runtime};
+use super::catalog::rows;
+use super::{
+    Access, Batches, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, Written, list, runtime,
+};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, Column};
+use crate::types::Column;
 use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["postgresql", "postgres"], endings: &[], open };
@@ -38,13 +44,12 @@ const SETTINGS: &str = "set local datestyle = iso; set local intervalstyle = pos
     set local extra_float_digits = 3; set local bytea_output = hex; set local jit = off; \
     set local idle_in_transaction_session_timeout = 0";
 
-/// Up to so many futures are first polled in their order, which is when they send their requests.
-const MOST_DEFERRED: usize = 24;
-
 struct Postgres {
+    /// Dropped before the driver, which then says goodbye.
     client: Client,
-    runtime: Runtime,
+    driver: Driver,
     tls: MakeRustlsConnect,
+    questions: Questions,
     access: Access,
     identity: String,
     default_schema: Option<String>,
@@ -55,34 +60,47 @@ struct Postgres {
     is_mid_read: bool,
 }
 
+/// What carries a client's requests.
+struct Driver {
+    runtime: Runtime,
+    task: JoinHandle<()>,
+}
+
+/// A server logs each connection that ends without a goodbye. One that is still at work is not waited for.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = self.runtime.block_on(async { tokio::time::timeout(Duration::from_millis(5), &mut self.task).await });
+    }
+}
+
 fn open(connection: &Connection, access: Access) -> Result<Box<dyn Database>> {
     let runtime = runtime()?;
     let options = config::Options::new(connection.url().expect("a server has a URL"))?;
-    let (client, tls) = runtime.block_on(options.connect())?;
-    let mut postgres = Postgres {
+    let (client, task, tls) = runtime.block_on(options.connect())?;
+    let about = "select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database(), current_schema()";
+    let (about, questions) = runtime.block_on(try_join(client.simple_query(about), Questions::prepare(&client)))?;
+    let mut about = texts(about).into_iter().flatten();
+    Ok(Box::new(Postgres {
         client,
-        runtime,
+        driver: Driver { runtime, task },
         tls,
+        questions,
         access,
-        identity: String::new(),
-        default_schema: None,
+        identity: about.next().flatten().unwrap_or_default(),
+        default_schema: about.next().flatten(),
         in_transaction: false,
         deferred: Vec::new(),
         is_mid_read: false,
-    };
-    let about = "select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database(), current_schema()";
-    let mut row = postgres.query(about)?.into_iter().flatten();
-    (postgres.identity, postgres.default_schema) = (row.next().flatten().unwrap_or_default(), row.next().flatten());
-    Ok(Box::new(postgres))
+    }))
 }
 
 impl Postgres {
     /// Sends the deferred statements and then a request, without waiting in between.
     fn ask<T>(&mut self, request: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T> {
-        let deferred = std::mem::take(&mut self.deferred);
-        let earlier = join_all(deferred.iter().map(|statement| self.client.batch_execute(statement)));
-        let (earlier, answer) = self.runtime.block_on(join(earlier, request(&self.client)));
-        earlier.into_iter().collect::<Result<(), _>>()?;
+        let deferred = std::mem::take(&mut self.deferred).join("\n;");
+        let earlier = OptionFuture::from((!deferred.is_empty()).then(|| self.client.batch_execute(&deferred)));
+        let (earlier, answer) = self.driver.runtime.block_on(join(earlier, request(&self.client)));
+        earlier.transpose()?;
         Ok(answer?)
     }
 
@@ -118,15 +136,15 @@ impl Database for Postgres {
     }
 
     fn schemas(&mut self) -> Result<Vec<String>> {
-        Ok(catalog::rows(self, "select nspname from pg_namespace")?.into_iter().map(|[name]| name).collect())
+        Ok(rows(self, "select nspname from pg_namespace")?.into_iter().map(|[name]| name).collect())
     }
 
     fn tables(&mut self) -> Result<Vec<Listed>> {
-        catalog::tables(self, "true")
+        catalog::tables(self, None)
     }
 
     fn tables_named(&mut self, names: &[&str]) -> Result<Option<Vec<Listed>>> {
-        catalog::tables(self, &format!("c.relname in ({})", list(names, |name| Sql.text(name)))).map(Some)
+        catalog::tables(self, Some(names)).map(Some)
     }
 
     fn table(&mut self, name: &TableName) -> Result<Table> {
@@ -148,7 +166,7 @@ impl Database for Postgres {
         self.is_mid_read = true;
         // `each` runs outside the runtime, so that it may use another connection.
         loop {
-            let is_full = self.runtime.block_on(async {
+            let is_full = self.driver.runtime.block_on(async {
                 while let Some(message) = messages.next().await {
                     if decoder.push(&message?)? {
                         return Ok(true);
@@ -162,6 +180,17 @@ impl Database for Postgres {
                 return Ok(());
             }
         }
+    }
+
+    /// COPY takes a round trip more, to be prepared.
+    fn read_few(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
+        let mut decoder = decode::Decoder::new(columns);
+        for row in self.ask(async |client| client.query_typed(query, &[]).await)? {
+            if decoder.push_row(&row)? {
+                decoder.rows.flush(each)?;
+            }
+        }
+        decoder.rows.flush(each)
     }
 
     fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {
@@ -178,7 +207,7 @@ impl Database for Postgres {
 
     fn defer(&mut self, statement: &str) -> Result<()> {
         self.deferred.push(statement.to_owned());
-        if self.in_transaction && self.deferred.len() < MOST_DEFERRED { Ok(()) } else { self.run("").map(drop) }
+        if self.in_transaction { Ok(()) } else { self.run("").map(drop) }
     }
 
     fn define(&mut self, statement: &str) -> Result<()> {
@@ -190,23 +219,17 @@ impl Database for Postgres {
         self.execute(&format!("savepoint fill; set local transaction_read_only = on; {statement}; release fill"))
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], is_new: bool, batches: Batches<'_>) -> Result<()> {
         let encoder = encode::Encoder::new(columns);
         let names = list(columns, |column| Sql.quote(&column.name));
         // Frozen rows spare the table's first reader, and its first vacuum, a rewrite of every page.
         let copy = format!("copy {table} ({names}) from stdin (format {}, freeze {is_new})", encoder.format());
         let mut sink = pin!(self.ask(async |client| client.copy_in(&copy).await)?);
-        self.runtime.block_on(sink.feed(encoder.header()))?;
+        self.driver.runtime.block_on(sink.feed(encoder.header()))?;
         for batch in batches {
-            self.runtime.block_on(sink.send(encoder.encode(&batch?)))?;
+            self.driver.runtime.block_on(sink.send(encoder.encode(&batch?)))?;
         }
-        self.runtime.block_on(async {
+        self.driver.runtime.block_on(async {
             sink.feed(encoder.trailer()).await?;
             sink.finish().await?;
             Ok(())
@@ -239,7 +262,7 @@ impl Database for Postgres {
             return self.run("rollback").map(drop);
         }
         // Nothing hangs on the answer, so the request is only sent.
-        self.runtime.block_on(async {
+        self.driver.runtime.block_on(async {
             let _ = self.client.batch_execute("rollback").now_or_never();
             tokio::task::yield_now().await;
         });
@@ -260,6 +283,15 @@ impl Database for Postgres {
 
     fn find_written(&mut self, table: &str, written: &str, estimate: Option<u64>) -> Result<Written> {
         marks::find_written(self, table, written, estimate)
+    }
+
+    fn locate(&mut self, table: &Table, condition: &str) -> Result<Option<(u64, String)>> {
+        marks::locate(self, table, condition).map(Some)
+    }
+
+    /// The planner takes handing a row from a worker for more work than hashing it.
+    fn expect_hashing(&mut self) -> Result<()> {
+        self.defer("set local parallel_tuple_cost = 0.001")
     }
 
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>> {

@@ -14,10 +14,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, InterruptHandle, OpenFlags, Statement};
 
 use self::dialect::Sql;
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Sink, Table, list};
+use super::{Access, Batches, Connection, Database, Dialect, Engine, Listed, Sink, Table, list};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, BatchBuilder, Column, Misfit, Type, Value, Values, time};
+use crate::types::{BatchBuilder, Column, Misfit, Type, Value, Values, time};
 use crate::{Error, ErrorKind, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["sqlite", "sqlite3"], endings: &["db", "sqlite", "sqlite3"], open };
@@ -189,13 +189,7 @@ impl Database for Sqlite {
         Ok(self.connection.changes())
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        _is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], _is_new: bool, batches: Batches<'_>) -> Result<()> {
         let prepare = |rows: usize| {
             let row = format!("({})", list(columns, |_| "?".to_owned()));
             let values = format!("values {}", list(0..rows, |_| row.clone()));

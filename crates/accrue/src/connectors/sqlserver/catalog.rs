@@ -4,19 +4,11 @@ use mssql_tds::connection::tds_client::ResultSet;
 use mssql_tds::query::metadata::ColumnMetadata;
 
 use super::{SqlServer, nesting, types};
-use crate::connectors::{Database, Dialect, Listed, MADE, Table};
+pub use crate::connectors::catalog::rows;
+use crate::connectors::{Dialect, Listed, MADE, Table};
 use crate::names::{self, TableName};
 use crate::types::{Column, Fill, column_names};
 use crate::{Error, Result};
-
-/// The rows of a catalog query, with NULL as empty text.
-pub fn rows<const N: usize>(server: &mut SqlServer, query: &str) -> Result<Vec<[String; N]>> {
-    let row = |row: Vec<Option<String>>| {
-        let mut values = row.into_iter();
-        std::array::from_fn(|_| values.next().flatten().unwrap_or_default())
-    };
-    Ok(server.query(query)?.into_iter().map(row).collect())
-}
 
 /// A table's id, in SQL.
 pub fn object_id(server: &SqlServer, name: &TableName) -> String {

@@ -18,7 +18,7 @@ use super::limits::unpadded;
 use super::types::DATABASE_DEFAULT;
 use super::{SqlServer, catalog};
 use crate::Result;
-use crate::connectors::{Database, Dialect, list};
+use crate::connectors::{Batches, Database, Dialect, list};
 use crate::types::decimal::POWERS_OF_TEN;
 use crate::types::time::Moment;
 use crate::types::{Batch, Column, Type, Value};
@@ -49,7 +49,7 @@ pub fn write(
     table: &str,
     columns: &[Column],
     is_private: bool,
-    batches: &mut dyn Iterator<Item = Result<Batch>>,
+    batches: Batches<'_>,
 ) -> Result<()> {
     let names = list(columns, |column| server.sql.quote(&column.name));
     let metadata = catalog::metadata(server, &format!("select top 0 {names} from {table}"))?;

@@ -27,10 +27,10 @@ use tokio::runtime::Runtime;
 
 use self::decode::Decoder;
 use self::dialect::{BABELFISH, MICROSOFT, Sql};
-use super::{Access, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table};
+use super::{Access, Batches, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, Column, Type};
+use crate::types::{Column, Type};
 use crate::{Error, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["sqlserver", "mssql"], endings: &[], open };
@@ -210,13 +210,7 @@ impl Database for SqlServer {
         }
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], is_new: bool, batches: Batches<'_>) -> Result<()> {
         if self.sql.is_babelfish {
             for batch in batches {
                 encode::write_to_babelfish(self, table, columns, batch?)?;

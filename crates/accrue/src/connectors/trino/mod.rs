@@ -20,10 +20,10 @@ use self::config::Config;
 use self::dialect::{STAGE, Sql, with_safe_aliases};
 use self::scratch::Purpose;
 use super::catalog::rows;
-use super::{Access, Cluster, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, list};
+use super::{Access, Batches, Cluster, Connection, Database, Dialect, Engine, Listed, Mark, Sink, Table, list};
 use crate::control::Interrupt;
 use crate::names::TableName;
-use crate::types::{Batch, BatchBuilder, Column};
+use crate::types::{BatchBuilder, Column};
 use crate::{Error, Result};
 
 pub const ENGINE: Engine = Engine { schemes: &["trino"], endings: &[], open };
@@ -201,13 +201,7 @@ impl Database for Trino {
         self.execute(statement).map(drop)
     }
 
-    fn write(
-        &mut self,
-        table: &str,
-        columns: &[Column],
-        _is_new: bool,
-        batches: &mut dyn Iterator<Item = Result<Batch>>,
-    ) -> Result<()> {
+    fn write(&mut self, table: &str, columns: &[Column], _is_new: bool, batches: Batches<'_>) -> Result<()> {
         let (mut rows, mut bytes) = (Vec::new(), 0);
         for batch in batches {
             let batch = batch?;

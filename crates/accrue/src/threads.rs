@@ -1,0 +1,63 @@
+//! The two ways in which a run works on its source and its target at once.
+
+use std::sync::mpsc::channel;
+
+use crate::connectors::{Batches, Sink};
+use crate::types::Batch;
+use crate::{Error, Result};
+
+/// With so many batches or bytes waiting for the target, the source waits too. Targets take rows in fits and starts.
+const MOST_BATCHES: usize = 8;
+const MOST_BYTES: usize = 24 << 20;
+
+/// Works on the source and on the target at the same time.
+pub fn both<A: Send, B>(
+    source: impl FnOnce() -> Result<A> + Send,
+    target: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let source = scope.spawn(source);
+        let target = target();
+        Ok((source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, target?))
+    })
+}
+
+/// Has `write` take the batches of `read` as they come. If either fails, so does the other, with the first error.
+pub fn pipe<A: Send>(
+    read: impl FnOnce(Sink<'_>) -> Result<A> + Send,
+    write: impl FnOnce(Batches<'_>) -> Result<()>,
+) -> Result<A> {
+    let ((sender, receiver), (took, taken)) = (channel(), channel());
+    let produce = move || {
+        let (mut batches, mut bytes) = (0, 0);
+        let outcome = read(&mut |batch| {
+            (batches, bytes) = (batches + 1, bytes + batch.bytes());
+            sender.send(Ok(batch)).map_err(|_| Error::cancelled())?;
+            while batches > MOST_BATCHES || bytes > MOST_BYTES {
+                (batches, bytes) = (batches - 1, bytes - taken.recv().map_err(|_| Error::cancelled())?);
+            }
+            Ok(())
+        });
+        Ok(outcome.map_err(|error| sender.send(Err(error))).ok())
+    };
+    let consume = move || {
+        // The reader may have ended, and then has no need to know.
+        let mut batches = receiver.into_iter().inspect(|batch| _ = took.send(batch.as_ref().map_or(0, Batch::bytes)));
+        write(&mut batches)
+    };
+    both(produce, consume)?.0.ok_or_else(|| Error::failed("the target stopped taking rows"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn either_end_of_a_pipe_stops_the_other_with_its_error() {
+        let endless = |each: Sink<'_>| std::iter::repeat_with(|| Batch::empty(1)).try_for_each(each);
+        assert_eq!(pipe(endless, |_| Err(Error::failed("full"))).unwrap_err().message(), "full");
+        let broken = |each: Sink<'_>| each(Batch::empty(1)).and(Err::<(), _>(Error::failed("cut")));
+        let drain = |batches: Batches<'_>| batches.map(|batch| batch.map(drop)).collect();
+        assert_eq!(pipe(broken, drain).unwrap_err().message(), "cut");
+    }
+}
