@@ -77,7 +77,9 @@ fn main() -> std::process::ExitCode {
         all.extend(conformance::ALL.iter().flat_map(|cases| trials(cases, &TRINO, to)));
     }
     all.extend(
-        [conformance::inside::CASES, trino::CASES].into_iter().flat_map(|cases| trials(cases, &TRINO, &ICEBERG)),
+        [conformance::inside::CASES, trino::CASES, campaign::CASES]
+            .into_iter()
+            .flat_map(|cases| trials(cases, &TRINO, &ICEBERG)),
     );
     for cases in [commands::CASES, expressions::CASES, project::CASES, released::CASES, sqlite::CASES] {
         all.extend(trials(cases, &SQLITE, &SQLITE));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::world::{Outcome, World};
+use crate::world::{Outcome, World, wait_until};
 
 cases![
     sslmode_means_what_it_does_in_libpq,
@@ -13,6 +13,8 @@ cases![
     xmin_survives_vacuum_and_sees_subtransactions,
     an_account_that_can_only_read_is_enough,
     ranges_of_keys_hide_nothing,
+    an_append_finds_its_last_rows_wherever_they_lie,
+    a_run_says_goodbye,
     schemas_are_kept_apart,
     a_long_name_is_refused,
     ctrl_c_cancels_the_running_statement,
@@ -162,6 +164,36 @@ fn ranges_of_keys_hide_nothing(w: &World) {
     w.source.run("insert into t select generate_series(1, 600000, 1000)");
     w.load("--table t").gives("extracted=300603 inserted=600 transferred=600");
     w.load("--table t --verify").gives("only_in_target=0");
+}
+
+fn an_append_finds_its_last_rows_wherever_they_lie(w: &World) {
+    w.source.run("create table t as select n, n / 2 as at from generate_series(1, 3001) n");
+    let load = |into: &str| w.load(&format!("--table t --mode append --cursor at --into {into}"));
+    w.target.run("create table own (n int, at int); create view seen as table own");
+    load("made").gives("inserted=3001");
+    w.source.run("insert into t values (3002, 1500)");
+    load("made").gives("extracted=3 inserted=1 strategy=cursor");
+    // The last rows are now on the first page.
+    w.target.run("create index by_n on made (n desc); cluster made using by_n");
+    load("made").gives("extracted=3 inserted=0 strategy=cursor");
+    w.target.run("delete from made where n = 7");
+    load("made").gives("inserted=1");
+    w.target.run("insert into own table made");
+    load("seen").gives("inserted=0");
+    load("seen").gives("extracted=3 inserted=0 strategy=cursor");
+}
+
+fn a_run_says_goodbye(w: &World) {
+    let of_source = |what: &str| {
+        w.source.attempt(&format!("select {what} from pg_stat_database where datname = current_database()"))
+    };
+    if of_source("sessions").is_err() {
+        return w.skip("the server counts sessions from version 14 on");
+    }
+    w.source.run("create table t as select 1 as id");
+    w.load("--table t --key id").gives("inserted=1");
+    wait_until("the run's session has ended", || of_source("numbackends") == Ok(vec![vec![Some("1".to_owned())]]));
+    assert_eq!(of_source("sessions_abandoned"), Ok(vec![vec![Some("0".to_owned())]]));
 }
 
 fn schemas_are_kept_apart(w: &World) {

@@ -1,10 +1,10 @@
 //! What holds on a cluster, which has no transactions and no locks.
 
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
 
+use crate::engines::trino::{kill_worker, wait_for_queries, wait_for_worker};
 use crate::engines::{Database, POSTGRES, SQLITE};
-use crate::world::{Outcome, World};
+use crate::world::{Outcome, World, wait_until};
 
 cases![
     no_row_passes_through,
@@ -97,16 +97,10 @@ fn held_up(w: &World, gate: &mut dyn crate::engines::Session) -> Child {
     );
     gate.run("select pg_advisory_lock(1)").unwrap();
     let run = w.load_command("--table slow --into t --mode append").spawn().unwrap();
-    wait_until(|| w.source.rows("select count(*) from pg_locks where locktype = 'advisory' and not granted") != "0");
+    wait_until("the query is held up", || {
+        w.source.rows("select count(*) from pg_locks where locktype = 'advisory' and not granted") != "0"
+    });
     run
-}
-
-fn wait_until(mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(300), "it never happened");
-        std::thread::sleep(Duration::from_millis(200));
-    }
 }
 
 fn merges(w: &World, state: &str) -> String {
@@ -147,18 +141,17 @@ fn killing_accrue_or_the_worker_leaves_old_or_new(w: &World) {
     // The dead run's query goes on, and races the next run.
     drop(gate);
     w.load("--table slow --into t --mode append").exits(0);
-    wait_until(|| merges(w, "RUNNING") == "0");
+    wait_for_queries();
     w.target.holds("select count(*) from t", "9");
 
     w.target.run("drop table t");
     let mut gate = w.source.session();
     let run = held_up(w, &mut *gate);
-    let worker = std::fs::read_to_string(std::env::var("ACCRUE_TEST_TRINO_WORKER").unwrap()).unwrap();
-    Command::new("kill").args(["-KILL", worker.trim()]).status().unwrap();
+    kill_worker();
     drop(gate);
     let outcome = Outcome::from(run.wait_with_output().unwrap());
     assert!(outcome.stderr.contains("trying again"), "{outcome:?}");
-    wait_until(|| w.target.attempt("select count(*) from tpch.tiny.nation").is_ok());
+    wait_for_worker();
     w.target.holds("select count(*) from t", if outcome.code == Some(0) { "9" } else { "0" });
     w.load("--table slow --into t --mode append").exits(0);
     w.target.holds("select count(*), count(distinct id) from t", "9|9");

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -83,6 +84,15 @@ impl World {
 
     pub fn load(&self, flags: &str) -> Outcome {
         Outcome::of(&mut self.load_command(flags))
+    }
+}
+
+/// Asks less and less often, since asking a cluster is work for it.
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(2) + start.elapsed() / 50);
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use super::Campaign;
 use super::proxy::Trap;
 use super::shop::Rows;
 use super::track::Track;
-use super::{Campaign, wait_until};
-use crate::engines::{DUCKDB, Database};
-use crate::world::Outcome;
+use crate::engines::{Can, DUCKDB, Database, trino};
+use crate::world::{Outcome, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -59,17 +59,18 @@ impl Campaign<'_> {
     /// The faults that can be brought about for a pipeline.
     pub fn faults(&self, track: &Track) -> Vec<Fault> {
         let (w, flags) = (self.w, &track.lane.flags);
-        let writes_to_server = w.target.url.contains("://");
+        let (writes_to_server, is_lake) = (w.target.url.contains("://"), w.target.can(Can::BeALake));
         let can = [
             (Fault::Kill, true),
             (Fault::Interrupt, cfg!(unix)),
             (Fault::Cut, flags.contains("://")),
-            (Fault::LostReply, writes_to_server),
-            (Fault::Restart, !self.servers().is_empty() && flags.contains("://")),
+            // A cluster has no request that commits, and any cut may lose the reply to a statement.
+            (Fault::LostReply, writes_to_server && !is_lake),
+            (Fault::Restart, is_lake || !self.servers().is_empty() && flags.contains("://")),
             (Fault::FullDisk, self.machine.as_ref().is_some_and(|own| !writes_to_server || own.has_server(&w.target))),
             (Fault::Overlap, true),
-            // No other process can write a DuckDB file that is being read.
-            (Fault::BusyWriter, w.source.engine.name != DUCKDB.name),
+            // No other process can write a DuckDB file that is being read, and a cluster does not read one moment.
+            (Fault::BusyWriter, w.source.engine.name != DUCKDB.name && !is_lake),
         ];
         can.into_iter().filter_map(|(fault, can)| can.then_some(fault)).collect()
     }
@@ -122,7 +123,10 @@ impl Campaign<'_> {
             }
             Fault::Restart => {
                 let (servers, run) = (self.servers(), start_and_wait());
-                self.restart(servers[(servers.len() as f64 * size) as usize], "KILL");
+                match servers.get((servers.len() as f64 * size) as usize) {
+                    Some(server) => self.restart(server, "KILL"),
+                    None => trino::kill_worker(),
+                }
                 let outcome = finish(run);
                 let was_struck = outcome.stderr.contains("trying again") || outcome.code != Some(0);
                 (outcome, was_struck)
@@ -168,6 +172,10 @@ impl Campaign<'_> {
             }
         };
         self.proxy.drain();
+        if w.target.can(Can::BeALake) && fault != Fault::Nothing {
+            trino::wait_for_worker();
+            trino::wait_for_queries();
+        }
         if fault == Fault::Nothing {
             (track.time, track.pieces) = (began.elapsed(), self.proxy.wire().pieces);
         }

@@ -48,7 +48,7 @@ fn a_run_that_is_stopped_in_doubt_says_so(w: &World) {
     let proxy = Proxy::default();
     proxy.wire().trap = Some(Trap::LoseReply(Duration::from_secs(1)));
     let mut run =
-        w.command(&format!("load --from $SOURCE --to {} --table t", proxy.before(&w.target.url))).spawn().unwrap();
+        w.command(&format!("load --from $SOURCE --to {} --table t", proxy.before([&w.target.url])[0])).spawn().unwrap();
     let (mut errors, mut text) = (BufReader::new(run.stderr.take().unwrap()), String::new());
     errors.read_line(&mut text).unwrap();
     interrupt(&run);

@@ -39,7 +39,8 @@ impl Machine {
     /// No run may be under way, since a table that is being made looks the same.
     pub fn remove_strays(&self) {
         let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-        let is_stray = |file: &PathBuf| file.extension() == Some("ibd".as_ref()) && !file.with_extension("frm").exists();
+        let is_stray =
+            |file: &PathBuf| file.extension() == Some("ibd".as_ref()) && !file.with_extension("frm").exists();
         let files = entries(self.scratch.join("mariadb/data")).flat_map(entries);
         files.filter(is_stray).for_each(|file| std::fs::remove_file(file).unwrap());
     }

@@ -11,7 +11,6 @@ mod shop;
 mod track;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
@@ -21,6 +20,7 @@ use self::proxy::Proxy;
 use self::shop::Shop;
 use self::track::{FAILING, Track};
 use crate::conformance::model::{Rule, seed};
+use crate::engines::Can;
 use crate::world::World;
 
 cases![tables];
@@ -28,14 +28,6 @@ cases![tables];
 /// `ACCRUE_TEST_RUNS` counts the runs for a target, which has two routes.
 fn runs() -> usize {
     std::env::var("ACCRUE_TEST_RUNS").map_or(24, |runs| runs.parse().unwrap()) / 2
-}
-
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(2));
-    }
 }
 
 struct Campaign<'a> {
@@ -78,7 +70,9 @@ impl<'a> Campaign<'a> {
             self.run(track, Fault::Nothing);
             track.lane.check(self.w, "at the end");
         }
-        for (fault, [runs, struck, undone]) in self.tally.iter().filter(|_| self.machine.is_some()) {
+        for (fault, [runs, struck, undone]) in
+            self.tally.iter().filter(|_| std::env::var_os("ACCRUE_TEST_RUNS").is_some())
+        {
             print!("\n    {:12}{runs:4} runs, {struck:4} struck, {undone:4} left the old rows", format!("{fault:?}"));
         }
     }
@@ -93,10 +87,13 @@ impl<'a> Campaign<'a> {
             Some(1) | None if may_fail => {}
             _ => panic!("{context}"),
         }
-        let is_old = outcome.code != Some(0) && track.recognise(self.w, [track.clone()].into_iter()).is_ok();
+        // A lake's rejects are written after its rows.
+        let with_rejects = !self.w.target.can(Can::BeALake) || fault == Fault::Nothing;
+        let recognise = |allowed: Vec<Track>| track.recognise(self.w, allowed, with_rejects);
+        let is_old = outcome.code != Some(0) && recognise(vec![track.clone()]).is_ok();
         if !is_old {
-            let new = sources.iter().map(|source| track.after(source));
-            *track = track.recognise(self.w, new).unwrap_or_else(|difference| panic!("{context}{difference}"));
+            let new = sources.iter().map(|source| track.after(source)).collect();
+            *track = recognise(new).unwrap_or_else(|difference| panic!("{context}{difference}"));
             assert!(!outcome.stderr.contains("nothing was written"), "rows were written by {context}");
         }
         let counts = self.tally.entry(fault).or_default();
@@ -126,7 +123,7 @@ fn tables(w: &World) {
         (Rule::History, &format!("--table v --cursor v {history}")),
     ];
     let campaign = Campaign::new(w);
-    let [from, to] = [&w.source, &w.target].map(|database| campaign.proxy.before(&database.url));
+    let [from, to] = campaign.proxy.before([&w.source.url, &w.target.url]);
     let track = |(n, (rule, flags)): (usize, (Rule, &str))| {
         let from = if flags.starts_with("--from") { String::new() } else { format!("--from '{from}' ") };
         Track::new(rule, format!("{from}{flags} --to '{to}' --into lane{n}"), format!("lane{n}"))
@@ -142,7 +139,7 @@ pub mod exports {
 
     fn files(w: &World) {
         let campaign = Campaign::new(w);
-        let from = campaign.proxy.before(&w.source.url);
+        let [from] = campaign.proxy.before([&w.source.url]);
         let track = |name: &str| {
             let file = format!("'{}'", w.path(name).display());
             Track::new(Rule::Mirror, format!("--from '{from}' --table t --mode replace --to {file}"), file)

@@ -1,10 +1,13 @@
 //! A relay on loopback between accrue and a server, which breaks a connection when it is told to.
 
+use std::collections::HashMap;
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
+
+use crate::world::wait_until;
 
 #[derive(Clone, Copy)]
 pub enum Trap {
@@ -32,18 +35,26 @@ impl Proxy {
         self.0.lock().unwrap()
     }
 
-    /// A URL that leads through the proxy, without TLS so that a commit can be seen. A path stays as it is.
-    pub fn before(&self, url: &str) -> String {
-        let Some((account, place)) = url.rsplit_once('@') else { return url.to_owned() };
-        let (server, path) = place.split_once('/').unwrap();
+    /// URLs that lead through the proxy, without TLS so that a commit can be seen. A path stays as it is.
+    pub fn before<const N: usize>(&self, urls: [&str; N]) -> [String; N] {
+        // One server must keep one address, by which a cluster is known.
+        let mut addresses = HashMap::new();
+        urls.map(|url| {
+            let Some((account, place)) = url.rsplit_once('@') else { return url.to_owned() };
+            let (server, path) = place.split_once('/').unwrap();
+            let plain = match account.split(':').next().unwrap() {
+                "postgres" => "?sslmode=disable",
+                "mysql" => "?ssl-mode=disabled",
+                "sqlserver" => "&Encrypt=no",
+                _ => "",
+            };
+            format!("{account}@{}/{path}{plain}", addresses.entry(server).or_insert_with(|| self.listen(server)))
+        })
+    }
+
+    fn listen(&self, server: &str) -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let plain = match account.split(':').next().unwrap() {
-            "postgres" => "?sslmode=disable",
-            "mysql" => "?ssl-mode=disabled",
-            "sqlserver" => "&Encrypt=no",
-            _ => "",
-        };
-        let url = format!("{account}@{}/{path}{plain}", listener.local_addr().unwrap());
+        let address = listener.local_addr().unwrap();
         let (proxy, server) = (self.clone(), server.to_owned());
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -53,12 +64,12 @@ impl Proxy {
                 thread::spawn(move || proxy.relay(&client, &server));
             }
         });
-        url
+        address
     }
 
     /// Waits until the servers have acted on all that they were sent.
     pub fn drain(&self) {
-        super::wait_until("the servers close their connections", || self.wire().open == 0);
+        wait_until("the servers close their connections", || self.wire().open == 0);
     }
 
     fn relay(&self, client: &TcpStream, server: &TcpStream) {

@@ -87,10 +87,13 @@ impl Track {
     }
 
     /// The one of `allowed` that the target holds. The error says how it differs from the last.
-    pub fn recognise(&self, w: &World, allowed: impl Iterator<Item = Self>) -> Result<Self, String> {
+    pub fn recognise(&self, w: &World, allowed: Vec<Self>, with_rejects: bool) -> Result<Self, String> {
         let (found, mut wanted) = (self.found(w), Contents::default());
         for track in allowed {
             wanted = track.expected();
+            if !with_rejects {
+                wanted.rejects = found.rejects;
+            }
             if wanted == found {
                 return Ok(track);
             }

@@ -91,7 +91,7 @@ fn replace_without_a_key_rewrites_on_change(w: &World) {
     let load = |more: &str| w.load(&format!("--table t --mode replace {more}"));
     load("").gives("inserted=3");
     // Trino has no snapshot for a digest to stand for, so its rows are compared.
-    let read = w.transferred(if w.source.can(Can::OnlyBeRead) { 3 } else { 0 });
+    let read = w.transferred(if w.source.can(Can::BeACatalog) { 3 } else { 0 });
     load("").gives("extracted=3 loaded=0 deleted=0").has(&read);
     load("--full").gives("loaded=0 deleted=0");
     w.source.run("insert into t values (1, 'x')");

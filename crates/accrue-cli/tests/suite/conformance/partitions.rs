@@ -76,7 +76,7 @@ fn only_periods_that_differ_are_rewritten(w: &World) {
     let outcome = night(w, date(2026, 4, 2), "");
     outcome.rewrote("[2026-02-01]");
     outcome.pipeline("keyed_mart", "strategy=follows extracted=1 transferred=0");
-    outcome.pipeline("keyless", &w.transferred(if w.source.can(Can::OnlyBeRead) { 4 } else { 1 }));
+    outcome.pipeline("keyless", &w.transferred(if w.source.can(Can::BeACatalog) { 4 } else { 1 }));
     night(w, date(2026, 4, 3), "--full").rewrote("[]");
     w.accrue("verify").exits(0);
     marts_hold(w, "3; 5; 8");

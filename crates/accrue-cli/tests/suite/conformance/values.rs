@@ -71,7 +71,7 @@ fn odd_names_are_kept(w: &World) {
     w.load("--table 'Order Details' --mode upsert --all-columns --map 'sum=[Order Id] + \"AÑO\"'").gives("updated=1");
     let query = format!("select {names}, \"sum\" from {table}");
     // Trino shows every name in lower case.
-    w.target.holds(&if w.source.can(Can::OnlyBeRead) { query.to_lowercase() } else { query }, "1|2|3|9|5|6|7|8|3");
+    w.target.holds(&if w.source.can(Can::BeACatalog) { query.to_lowercase() } else { query }, "1|2|3|9|5|6|7|8|3");
 }
 
 fn special_values_are_kept_or_bad(w: &World) {
@@ -169,7 +169,7 @@ fn random_values_go_there_and_back(w: &World) {
             TYPES.iter().map(|(_, make)| value(*make)).collect::<String>()
         ));
     }
-    let behind = if w.source.can(Can::OnlyBeRead) { &crate::engines::behind_trino() } else { &w.source.url };
+    let behind = if w.source.can(Can::BeACatalog) { &crate::engines::behind_trino() } else { &w.source.url };
     w.accrue(&format!("load --from {} --to {behind} --table t", home.url)).gives("inserted=300");
     w.load("--table t").gives("inserted=300");
     w.load("--table t --verify").gives("different=0");

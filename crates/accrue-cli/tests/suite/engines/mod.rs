@@ -5,7 +5,7 @@ mod mysql;
 mod postgres;
 mod sqlite;
 mod sqlserver;
-mod trino;
+pub mod trino;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -36,7 +36,8 @@ pub enum Can {
     IgnoreLengths,
     /// See the open transactions of the whole server, which holds a cursor back while other tests write.
     SeeEveryDatabase,
-    OnlyBeRead,
+    /// Be only a view of another database, with names in lower case and no snapshot that spans statements.
+    BeACatalog,
     /// Do without transactions, constraints, defaults and collations, as Iceberg does.
     BeALake,
 }

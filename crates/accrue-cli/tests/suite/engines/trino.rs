@@ -1,10 +1,12 @@
 //! Two catalogs of the cluster that scripts/with-trino starts. Each is lent to one test at a time.
 
+use std::process::Command;
 use std::sync::{Condvar, Mutex};
 
 use serde_json::Value;
 
 use super::{Can, Engine, POSTGRES, Session};
+use crate::world::wait_until;
 
 const VARIABLE: &str = "ACCRUE_TEST_TRINO";
 
@@ -12,7 +14,7 @@ const VARIABLE: &str = "ACCRUE_TEST_TRINO";
 pub const TRINO: Engine = Engine {
     name: "trino",
     variable: Some(VARIABLE),
-    abilities: &[Can::OverlapWriters, Can::KeepTrailingSpaces, Can::OnlyBeRead],
+    abilities: &[Can::OverlapWriters, Can::KeepTrailingSpaces, Can::BeACatalog],
     words: POSTGRES.words,
     create: |_, _| {
         borrow("postgresql");
@@ -69,6 +71,23 @@ fn url(path: &str) -> String {
 /// The URL of the database that the catalog shows.
 pub fn behind_trino() -> String {
     format!("{}/trino", std::env::var("ACCRUE_TEST_POSTGRES").unwrap())
+}
+
+/// The script that started it starts it again.
+pub fn kill_worker() {
+    let worker = std::fs::read_to_string(std::env::var("ACCRUE_TEST_TRINO_WORKER").unwrap()).unwrap();
+    assert!(Command::new("kill").args(["-KILL", worker.trim()]).status().unwrap().success());
+}
+
+pub fn wait_for_worker() {
+    wait_until("the worker is back", || send("select count(*) from tpch.tiny.nation").is_ok());
+}
+
+/// The statement of a run that has died goes on, and may still commit.
+pub fn wait_for_queries() {
+    let running = "select 1 from system.runtime.queries
+        where source = 'accrue' and query not like 'select%' and state not in ('FINISHING', 'FINISHED', 'FAILED')";
+    wait_until("the cluster is idle", || send(running).is_ok_and(|rows| rows.is_empty()));
 }
 
 struct Iceberg;
