@@ -42,9 +42,6 @@ const ENGINES: &[&Engine] = &[
     &crate::files::ENGINE,
 ];
 
-/// A result of so many rows may be held whole.
-const FEW: usize = 10;
-
 /// How to recognise and open one kind of database.
 pub struct Engine {
     /// URL schemes. The first is the engine's name.
@@ -133,7 +130,7 @@ pub trait Database: Send {
     /// Streams a query whose select list is [`Dialect::select`] of each of `columns`.
     fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()>;
 
-    /// As [`read`](Self::read), for a result that may be held whole.
+    /// As [`read`](Self::read), for a query with a limit.
     fn read_few(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
         self.read(query, columns, each)
     }
@@ -293,8 +290,7 @@ impl dyn Database + '_ {
     pub fn select(&mut self, operands: &[Operand<'_>], from: &str, most: Option<usize>, each: Sink<'_>) -> Result<()> {
         let (query, columns) = self.selection(operands, from);
         match most {
-            Some(rows) if rows <= FEW => self.read_few(&self.dialect().limit(&query, rows), &columns, each),
-            Some(rows) => self.read(&self.dialect().limit(&query, rows), &columns, each),
+            Some(rows) => self.read_few(&self.dialect().limit(&query, rows), &columns, each),
             None => self.read(&query, &columns, each),
         }
     }

@@ -45,10 +45,22 @@ impl<'a> Text<'a> {
             let long = format!("the row at line {} is longer than {} MB", self.line, MOST_ROW_BYTES >> 20);
             return Err(unreadable(self.path, long).help("look for a quote that is never closed"));
         }
-        let wanted = PIECE.max(self.piece.len().min(MOST_ROW_BYTES + 1 - self.piece.len()));
+        // A long row is looked at again each time that it has doubled. Growing by steps would leave copies behind.
+        if self.piece.len() > 4 * PIECE {
+            self.piece.reserve_exact(MOST_ROW_BYTES + 4 * PIECE - self.piece.len());
+        }
+        let goal = (2 * self.piece.len()).min(MOST_ROW_BYTES);
+        self.decode_more()?;
+        while self.piece.len() <= goal && !self.is_last {
+            self.decode_more()?;
+        }
+        Ok(())
+    }
+
+    fn decode_more(&mut self) -> Result<()> {
         self.bytes.clear();
-        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.bytes);
-        self.is_last = read.map_err(|error| unreadable(self.path, error))? < wanted;
+        let read = self.reader.by_ref().take(PIECE as u64).read_to_end(&mut self.bytes);
+        self.is_last = read.map_err(|error| unreadable(self.path, error))? < PIECE;
         self.piece.reserve(self.decoder.max_utf8_buffer_length_without_replacement(self.bytes.len()).unwrap_or(0));
         match self.decoder.decode_to_string_without_replacement(&self.bytes, &mut self.piece, self.is_last).0 {
             DecoderResult::InputEmpty => Ok(()),

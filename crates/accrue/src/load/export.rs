@@ -4,7 +4,7 @@
 use super::Load;
 use super::bad_rows::explain;
 use super::failpoint::failpoint;
-use super::steps::SAMPLE;
+use super::sample::Sample;
 use crate::connectors::Sink;
 use crate::expr::Expression;
 use crate::files::{self, Draft, Files, Options};
@@ -104,7 +104,7 @@ impl<'a> Export<'a> {
         source::settle_dates(source, fields.iter().map(|field| &field.expression), &load.pipeline.settings)?;
         load.progress.phase(Phase::Loading, source.shape().estimate)?;
         let places = source.flat().map(|flat| flat.places());
-        let (columns, file) = (draft.columns.clone(), &report.table_destination);
+        let (columns, file, mut sample) = (draft.columns.clone(), &report.table_destination, Sample::default());
         let produce = |send: Sink<'_>| {
             source.read(Read { columns: &mapper.reads, placed: places.is_some(), ..Read::default() }, &mut |rows| {
                 let mapped = mapper.map(&rows)?;
@@ -118,9 +118,7 @@ impl<'a> Export<'a> {
                     };
                     return Err(does_not_fit(file, place, field, fault));
                 }
-                if written == 0 {
-                    report.sample_data = mapped.to_json(&columns, SAMPLE);
-                }
+                sample.add(&mapped, &columns);
                 written += rows.len as u64;
                 send(mapped)?;
                 load.progress.advance(rows.len)
@@ -128,6 +126,7 @@ impl<'a> Export<'a> {
         };
         pipe(produce, |mut batches| (&mut batches).try_for_each(|rows| draft.add(&rows?)))?;
         source.end()?;
+        report.sample_data = sample.rows;
         Ok(written)
     }
 }

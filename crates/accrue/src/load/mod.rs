@@ -11,6 +11,7 @@ mod lookups;
 mod members;
 mod memory;
 mod safeguards;
+mod sample;
 mod steps;
 mod transfer;
 

@@ -7,7 +7,8 @@ use arrow::array::StringArray;
 use super::Load;
 use super::bad_rows::{BadRow, Fatal};
 use super::members::Members;
-use super::steps::{FAULT, RANK, ROW, SAMPLE};
+use super::sample::Sample;
+use super::steps::{FAULT, RANK, ROW};
 use crate::changes::{Changes, Gone, KeySet, Note, RowHasher, Selection};
 use crate::connectors::{Batches, Database, Sink, any_of};
 use crate::layout::{Field, Inside, Layout, Mapper, Role};
@@ -84,7 +85,7 @@ impl Transfer<'_> {
     ) -> Result<Moved> {
         let layout = self.layout;
         let columns: Vec<Column> = layout.written().into_iter().cloned().collect();
-        let (written, mut sample) = (layout.fields_where(|role| role != Role::Helper), Vec::new());
+        let (written, mut sample) = (layout.fields_where(|role| role != Role::Helper), Sample::default());
         let (mut note, mut is_foreseen) = (std::mem::take(&mut changes.target), false);
         let prepare = |mapped: Batch, _: u64| {
             let (mut rows, mut fits) = (mapped.project(&written), mapped.faults.is_empty());
@@ -94,9 +95,7 @@ impl Transfer<'_> {
             if !fits {
                 return Err(Error::new(ErrorKind::Conflict, "a row does not fit"));
             }
-            if sample.len() < SAMPLE {
-                sample.extend(rows.to_json(&columns, SAMPLE - sample.len()));
-            }
+            sample.add(&rows, &columns);
             if let Note::Ledger(ledger) = &mut note {
                 is_foreseen = ledger.add_written(layout, &rows)?;
             }
@@ -109,7 +108,7 @@ impl Transfer<'_> {
             Note::Ledger(ledger) if is_foreseen => Note::EmptyLedger(ledger),
             other => other,
         };
-        Ok(Moved { sample, ..moved })
+        Ok(Moved { sample: sample.rows, ..moved })
     }
 
     /// Makes the stage and fills it, unless nothing is selected.

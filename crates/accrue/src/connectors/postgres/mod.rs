@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join, try_join};
-use futures_util::{FutureExt, SinkExt, StreamExt};
+use futures_util::{FutureExt, SinkExt, Stream, StreamExt};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_postgres::error::SqlState;
@@ -25,6 +25,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::catalog::Questions;
+use self::decode::Decoder;
 pub(super) use self::dialect::Sql;
 pub(super) use self::marks::{OPEN_TRANSACTIONS, unless_standby};
 use super::catalog::rows;
@@ -108,6 +109,30 @@ impl Postgres {
         self.ask(async |client| client.simple_query(statements).await)
     }
 
+    /// Hands over rows in batches. `each` runs outside the runtime, so that it may use another connection.
+    fn receive<T>(
+        &mut self,
+        rows: impl Stream<Item = Result<T, tokio_postgres::Error>>,
+        push: impl Fn(&mut Decoder, T) -> Result<bool>,
+        columns: &[Column],
+        each: Sink<'_>,
+    ) -> Result<()> {
+        let (mut rows, mut decoder) = (pin!(rows), Decoder::new(columns));
+        self.is_mid_read = true;
+        while self.is_mid_read {
+            self.is_mid_read = self.driver.runtime.block_on(async {
+                while let Some(row) = rows.next().await {
+                    if push(&mut decoder, row?)? {
+                        return Ok(true);
+                    }
+                }
+                Ok::<_, Error>(false)
+            })?;
+            decoder.rows.flush(each)?;
+        }
+        Ok(())
+    }
+
     fn begin(&mut self, how: &str, then: &str) {
         self.in_transaction = true;
         self.deferred.push(format!("begin isolation level {how}; {SETTINGS}; {then}"));
@@ -160,37 +185,16 @@ impl Database for Postgres {
     }
 
     fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
-        let mut decoder = decode::Decoder::new(columns);
         let copy = format!("copy ({query}) to stdout (format binary)");
-        let mut messages = pin!(self.ask(async |client| client.copy_out(&copy).await)?);
-        self.is_mid_read = true;
-        // `each` runs outside the runtime, so that it may use another connection.
-        loop {
-            let is_full = self.driver.runtime.block_on(async {
-                while let Some(message) = messages.next().await {
-                    if decoder.push(&message?)? {
-                        return Ok(true);
-                    }
-                }
-                Ok::<_, Error>(false)
-            })?;
-            decoder.rows.flush(each)?;
-            if !is_full {
-                self.is_mid_read = false;
-                return Ok(());
-            }
-        }
+        let messages = self.ask(async |client| client.copy_out(&copy).await)?;
+        self.receive(messages, |decoder, message| decoder.push(&message), columns, each)
     }
 
-    /// COPY takes a round trip more, to be prepared.
+    /// COPY is quicker for each row, and takes a round trip more to be prepared.
     fn read_few(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
-        let mut decoder = decode::Decoder::new(columns);
-        for row in self.ask(async |client| client.query_typed(query, &[]).await)? {
-            if decoder.push_row(&row)? {
-                decoder.rows.flush(each)?;
-            }
-        }
-        decoder.rows.flush(each)
+        let no_parameters = std::iter::empty::<(i32, _)>();
+        let rows = self.ask(async |client| client.query_typed_raw(query, no_parameters).await)?;
+        self.receive(rows, |decoder, row| decoder.push_row(&row), columns, each)
     }
 
     fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {

@@ -3,7 +3,8 @@
 use super::Apply;
 use crate::changes;
 use crate::connectors::{Database, list};
-use crate::load::steps::{Effect, SAMPLE, Step};
+use crate::load::sample::{SAMPLE, Sample};
+use crate::load::steps::{Effect, Step};
 use crate::types::Column;
 use crate::{Action, Change, Result, Row};
 
@@ -88,12 +89,12 @@ impl Apply<'_> {
             from += &format!(" order by {}", list(key, |operand| operand.sql));
         }
         let mut read = |alias: &str| {
-            let (operands, mut rows) = (layout.dialect.operands(alias, columns.iter().copied()), Vec::new());
+            let (operands, mut sample) = (layout.dialect.operands(alias, columns.iter().copied()), Sample::default());
             database.sample(&operands, &from, SAMPLE, &mut |batch| {
-                rows.extend(batch.to_json(columns.iter().copied(), SAMPLE));
+                sample.add(&batch, columns.iter().copied());
                 Ok(())
             })?;
-            Ok::<_, crate::Error>(rows)
+            Ok::<_, crate::Error>(sample.rows)
         };
         let new = if step.has_new() { read("s")? } else { Vec::new() };
         let is_empty = step.has_new() && new.is_empty();
@@ -101,7 +102,7 @@ impl Apply<'_> {
 
         let room = SAMPLE - self.report.sample_data.len();
         self.report.sample_data.extend(new.iter().take(room).cloned());
-        let found = old.len().max(new.len());
+        let found = [old.len(), new.len()].into_iter().filter(|&rows| rows > 0).min().unwrap_or(0);
         if is_preview {
             let shown = self.report.sample_changes.iter().filter(|change| change.action == label).count();
             let changes = (0..found)

@@ -13,8 +13,6 @@ use crate::types::{Column, Fill, Value};
 pub const ROW: &str = "_accrue_row";
 pub const RANK: &str = "_accrue_rank";
 pub const FAULT: &str = "_accrue_fault";
-/// How many rows of each kind a report shows.
-pub const SAMPLE: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
