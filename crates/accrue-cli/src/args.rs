@@ -54,7 +54,7 @@ pub struct Shared {
     /// The clock for windows and versions, such as 2026-04-02T02:00:00Z
     #[arg(long, global = true, value_name = "TIMESTAMP")]
     pub now: Option<String>,
-    /// How many pipelines may run at once [default: 4, and 8 while they are small]
+    /// How many pipelines may run at once [default: 4, and 12 while small ones wait on a slow link]
     #[arg(long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Format, MOST_COLUMNS, Options, csv, jsonl, too_wide, workbook};
+use super::{Format, MOST_COLUMNS, Options, csv, jsonl, too_wide, totals, workbook};
 use crate::Result;
 use crate::types::spelling::dates::DateFormat;
 use crate::types::spelling::numbers::Number;
@@ -71,13 +71,17 @@ pub struct Heading {
     pub notices: Vec<String>,
 }
 
-/// Hands over the rows in the first `size` bytes of a file, past its header and without the blank ones.
+/// Hands over the rows in the first `size` bytes of a file, past its header and without blank ones or totals.
 pub fn read(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Result<Heading> {
-    let format = Format::of(path);
-    if format == Format::JsonLines {
-        return jsonl::read(path, size, options, each);
+    match Format::of(path) {
+        Format::JsonLines => jsonl::read(path, size, options, each),
+        _ if options.keeps_totals => read_body(path, size, options, each),
+        _ => totals::pass_over(|each| read_body(path, size, options, each), each),
     }
-    let is_strict = format != Format::Workbook;
+}
+
+fn read_body(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Result<Heading> {
+    let is_strict = Format::of(path) != Format::Workbook;
     let mut body = Body {
         path,
         each,
@@ -95,13 +99,23 @@ pub fn read(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Res
     Ok(heading)
 }
 
-struct Kept {
+/// A row that is held back.
+pub struct Kept {
     line: u64,
     cells: Vec<Cell<'static>>,
     flaw: Option<String>,
 }
 
 impl Kept {
+    pub fn of(row: Row<'_>) -> Self {
+        let cells = row.cells.iter().map(|cell| Cell::new(cell.kind, cell.text.to_string())).collect();
+        Self { line: row.line, cells, flaw: row.flaw.map(str::to_owned) }
+    }
+
+    pub fn row(&self) -> Row<'_> {
+        Row { line: self.line, cells: &self.cells, flaw: self.flaw.as_deref() }
+    }
+
     fn filled(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(Cell::trimmed).filter(|text| !text.is_empty())
     }
@@ -134,8 +148,7 @@ impl Body<'_> {
             return Err(too_wide(self.path));
         }
         let Some(Heading { names, .. }) = &self.heading else {
-            let cells = row.cells.iter().map(|cell| Cell::new(cell.kind, cell.text.to_string())).collect();
-            self.first.push(Kept { line: row.line, cells, flaw: row.flaw.map(str::to_owned) });
+            self.first.push(Kept::of(row));
             self.bytes += row.cells.iter().map(|cell| cell.text.len()).sum::<usize>();
             return if self.first.len() < FIRST_ROWS && self.bytes < FIRST_BYTES { Ok(()) } else { self.start() };
         };
@@ -161,7 +174,7 @@ impl Body<'_> {
         }
         let notice = || format!("the header is taken to be row {}; set skip_rows if it is not", header.line);
         self.heading = Some(Heading { names, has_commas: false, notices: (at > 0).then(notice).into_iter().collect() });
-        rows.iter().try_for_each(|row| self.add(Row { line: row.line, cells: &row.cells, flaw: row.flaw.as_deref() }))
+        rows.iter().try_for_each(|row| self.add(row.row()))
     }
 }
 

@@ -17,6 +17,7 @@ mod profile;
 mod seen;
 mod set;
 mod text;
+mod totals;
 mod workbook;
 mod write;
 

@@ -17,6 +17,8 @@ pub struct Options {
     pub dates: DateFormat,
     pub decimal: Option<Way>,
     pub skip_rows: Option<u64>,
+    /// Whether a last row of totals is read. A filter then decides, and may well name it.
+    pub keeps_totals: bool,
 }
 
 impl Options {
@@ -71,6 +73,7 @@ impl Options {
                 problems,
             ),
             skip_rows: settings.skip_rows,
+            keeps_totals: settings.filter.is_some(),
         }
     }
 }

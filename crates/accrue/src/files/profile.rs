@@ -172,7 +172,7 @@ impl Profile {
         };
         let mut dates = options.dates.clone();
         dates.way = Some(likely_order);
-        // A total, a row of units or an "n/a" is easily overlooked.
+        // A subtotal, a row of units or an "n/a" is easily overlooked.
         let others =
             self.dates.count(likely_order).max(if self.has_codes { 0 } else { self.numbers.count(likely_mark) });
         let odd = self.odd.clone().filter(|_| wanted.is_none() && others * 2 > self.values);
