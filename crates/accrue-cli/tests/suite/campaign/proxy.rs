@@ -100,7 +100,11 @@ impl Proxy {
             let _ = match sprung {
                 None if to.write_all(piece).is_ok() => continue,
                 None => Ok(()),
-                Some(Trap::Cut(_)) => to.write_all(&piece[..length / 2]),
+                Some(Trap::Cut(_)) => {
+                    // What the server says to half a request must not get back.
+                    let _ = is_request.then(|| client.shutdown(Shutdown::Both));
+                    to.write_all(&piece[..length / 2])
+                }
                 Some(Trap::LoseReply(delay)) => {
                     let _ = client.shutdown(Shutdown::Both);
                     thread::sleep(delay);

@@ -47,9 +47,15 @@ impl From<Tds> for Error {
             }
             Tds::Security(_) => Self::failed(format!("Windows sign-in failed: {error}"))
                 .help("give a user and a password, or on Linux and macOS get a Kerberos ticket with kinit"),
-            Tds::Io(_) | Tds::ConnectionError(_) | Tds::ConnectionClosed(_) | Tds::TimeoutError(_) => {
-                Self::new(ErrorKind::Transient, error.to_string())
-            }
+            // To the driver, a reply that breaks off may be an error of protocol.
+            Tds::Io(_)
+            | Tds::ConnectionError(_)
+            | Tds::ConnectionClosed(_)
+            | Tds::TimeoutError(_)
+            | Tds::ProtocolError(_)
+            | Tds::SessionRecoveryFailed { .. }
+            | Tds::BulkCopyError(_)
+            | Tds::SessionNotRecoverable(_) => Self::new(ErrorKind::Transient, error.to_string()),
             _ => Self::failed(error.to_string()),
         }
     }
