@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::world::{Outcome, World};
 
 cases![
+    bytes_and_other_character_sets_are_loaded_as_they_are,
     tls_is_checked_as_the_url_says,
     a_cursor_needs_the_process_grant,
     a_cursor_waits_for_a_statement_that_has_not_written,
@@ -57,6 +58,23 @@ pub mod to_postgres {
         w.load("--table t --mode upsert").gives("inserted=1");
         Outcome::of(w.load_command("--table t --mode upsert --full").env("TZ", "Asia/Tokyo")).gives("loaded=0");
         w.target.holds("select clock, instant from t", "2024-06-01 12:00:00|2024-06-01 17:00:00+00");
+    }
+}
+
+fn bytes_and_other_character_sets_are_loaded_as_they_are(w: &World) {
+    let every_byte: String = (0..=255).map(|byte| format!("{byte:02X}")).collect();
+    w.source.run("create table t (id int primary key, b blob, l text, u text, e text) character set utf8mb4");
+    w.source
+        .run(&format!("insert into t values (1, x'{every_byte}', 'año€', '東京', 'sí'), (2, x'5C4E', '', null, null)"));
+    w.target.run(
+        "create table t (id int primary key, b blob, l text character set latin1, u text character set utf16,
+        e enum('sí') character set utf8mb4)",
+    );
+    // Straight into the table, and then by way of the stage.
+    for flags in ["", "--full"] {
+        w.load(&format!("--table t --mode upsert {flags}")).gives("loaded=2");
+        w.target.holds("select hex(b), l, u, e from t order by id", &format!("{every_byte}|año€|東京|sí; 5C4E||~|~"));
+        w.target.run("update t set b = null, l = null, u = null, e = null");
     }
 }
 

@@ -20,20 +20,23 @@ pub fn spell(value: Value<'_>, out: &mut String) {
     };
 }
 
-/// The statement that reads [`lines`]. Its separators are in hex, which no `sql_mode` reads otherwise.
+/// The statement that reads [`lines`]. Its separators are in hex, which no `sql_mode` reads otherwise. The lines are
+/// taken as bytes, which the server splits faster than text.
 pub fn load_data(sql: &Sql, table: &str, columns: &[Column]) -> String {
     let (mut fields, mut conversions) = (Vec::new(), Vec::new());
     for (n, column) in columns.iter().enumerate() {
         let name = sql.quote(&column.name);
         let conversion = match column.ty {
-            Type::Bytes => Some(format!("{name} = unhex(@c{n})")),
-            _ => (column.base == "bit").then(|| format!("{name} = cast(@c{n} as unsigned)")),
+            _ if column.base == "bit" => Some(format!("{name} = cast(@c{n} as unsigned)")),
+            Type::Text { .. } if column.collation.contains(" utf8mb4_") => None,
+            Type::Text { .. } | Type::Uuid | Type::Other => Some(format!("{name} = convert(@c{n} using utf8mb4)")),
+            _ => None,
         };
         fields.push(if conversion.is_some() { format!("@c{n}") } else { name });
         conversions.extend(conversion);
     }
     format!(
-        "load data local infile 'rows' into table {table} character set utf8mb4 \
+        "load data local infile 'rows' into table {table} character set binary \
         fields terminated by x'09' escaped by x'5c' lines terminated by x'0a' ({}){}{}",
         fields.join(", "),
         if conversions.is_empty() { "" } else { " set " },
@@ -41,28 +44,36 @@ pub fn load_data(sql: &Sql, table: &str, columns: &[Column]) -> String {
     )
 }
 
-pub fn lines(batch: &Batch) -> String {
-    let (columns, mut out) = (batch.columns(), String::with_capacity(1 << 16));
+pub fn lines(batch: &Batch) -> Vec<u8> {
+    let (columns, mut out, mut spelled) = (batch.columns(), Vec::with_capacity(2 * batch.bytes()), String::new());
     for row in 0..batch.len {
         for column in &columns {
             match column.get(row) {
-                Value::Null => out.push_str("\\N"),
-                Value::Text(text) => {
-                    let mut start = 0;
-                    for at in memchr::memchr3_iter(b'\\', b'\t', b'\n', text.as_bytes()) {
-                        out.extend([&text[start..at], "\\"]);
-                        start = at;
-                    }
-                    out.push_str(&text[start..]);
+                Value::Null => out.extend(b"\\N"),
+                Value::Text(text) => escape(text.as_bytes(), &mut out),
+                Value::Bytes(bytes) => escape(bytes, &mut out),
+                value => {
+                    spelled.clear();
+                    spell(value, &mut spelled);
+                    out.extend(spelled.as_bytes());
                 }
-                value => spell(value, &mut out),
             }
-            out.push('\t');
+            out.push(b'\t');
         }
         out.pop();
-        out.push('\n');
+        out.push(b'\n');
     }
     out
+}
+
+fn escape(bytes: &[u8], out: &mut Vec<u8>) {
+    let mut start = 0;
+    for at in memchr::memchr3_iter(b'\\', b'\t', b'\n', bytes) {
+        out.extend(&bytes[start..at]);
+        out.push(b'\\');
+        start = at;
+    }
+    out.extend(&bytes[start..]);
 }
 
 pub fn insert(sql: &Sql, table: &str, columns: &[Column], batch: &Batch) -> String {
