@@ -187,8 +187,8 @@ fn a_run_says_goodbye(w: &World) {
     let of_source = |what: &str| {
         w.source.attempt(&format!("select {what} from pg_stat_database where datname = current_database()"))
     };
-    if of_source("sessions").is_err() {
-        return w.skip("the server counts sessions from version 14 on");
+    if std::env::var_os("ACCRUE_TEST_POSTGRES_CERT").is_none() || of_source("sessions").is_err() {
+        return w.skip("it needs a server of the tests' own, behind no pooler, from version 14 on");
     }
     w.source.run("create table t as select 1 as id");
     w.load("--table t --key id").gives("inserted=1");
