@@ -15,6 +15,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow
@@ -108,12 +109,12 @@ def trials(server: str) -> Iterator[Trial]:
         return ["--from", server, "--table", "documents", *flags]
 
     for kind in ("csv", "jsonl"):
-        yield f"40 rows of 16 MB, {kind}", None, lambda kind=kind: long_rows(kind, 16 * MB, 40)
-        yield f"a row of 17 MB, {kind}", "16 MB", lambda kind=kind: long_rows(kind, 17 * MB, 1)
+        yield f"40 rows of 16 MB, {kind}", None, partial(long_rows, kind, 16 * MB, 40)
+        yield f"a row of 17 MB, {kind}", "16 MB", partial(long_rows, kind, 17 * MB, 1)
     yield "a row of 1 GB, gzipped", "16 MB", lambda: text_file("t.csv.gz", itertools.repeat("x" * MB, 1024))
     for kind in ("csv", "jsonl", "xlsx", "parquet"):
-        yield f"4,096 columns, {kind}", None, lambda kind=kind: wide(kind, 4096)
-        yield f"4,097 columns, {kind}", "4096 columns", lambda kind=kind: wide(kind, 4097)
+        yield f"4,096 columns, {kind}", None, partial(wide, kind, 4096)
+        yield f"4,097 columns, {kind}", "4096 columns", partial(wide, kind, 4097)
     yield "a workbook of 1,000 MB", None, lambda: sheet(500_000)
     yield "a workbook of 1,100 MB", "1024 MB", lambda: sheet(550_000)
     yield "5,000 words and symbols", None, lambda: mapped(f"coalesce({'a,' * 2498}a)")

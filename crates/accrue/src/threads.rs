@@ -57,7 +57,7 @@ mod tests {
         let endless = |each: Sink<'_>| std::iter::repeat_with(|| Batch::empty(1)).try_for_each(each);
         assert_eq!(pipe(endless, |_| Err(Error::failed("full"))).unwrap_err().message(), "full");
         let broken = |each: Sink<'_>| each(Batch::empty(1)).and(Err::<(), _>(Error::failed("cut")));
-        let drain = |batches: Batches<'_>| batches.map(|batch| batch.map(drop)).collect();
+        let drain = |batches: Batches<'_>| batches.collect::<Result<Vec<_>>>().map(drop);
         assert_eq!(pipe(broken, drain).unwrap_err().message(), "cut");
     }
 }
