@@ -15,6 +15,7 @@ cases![
     ranges_of_keys_hide_nothing,
     an_append_finds_its_last_rows_wherever_they_lie,
     a_run_says_goodbye,
+    a_query_that_leans_on_the_order_of_a_scan_gets_no_workers,
     schemas_are_kept_apart,
     a_long_name_is_refused,
     ctrl_c_cancels_the_running_statement,
@@ -181,6 +182,21 @@ fn an_append_finds_its_last_rows_wherever_they_lie(w: &World) {
     w.target.run("insert into own table made");
     load("seen").gives("inserted=0");
     load("seen").gives("extracted=3 inserted=0 strategy=cursor");
+}
+
+fn a_query_that_leans_on_the_order_of_a_scan_gets_no_workers(w: &World) {
+    w.source.run("create table t as select n from generate_series(1, 3) n");
+    let cost = "current_setting('parallel_tuple_cost') as cost";
+    // The second run sees another cost, and so another value, only if it asks for workers.
+    for (into, query, expected) in [
+        ("plain", format!("select n, {cost} from t"), "updated=3"),
+        ("listed", format!("select 1 as n, string_agg(n::text, ',') as list, {cost} from t"), "updated=0"),
+        ("limited", format!("select n, {cost} from t limit 2"), "updated=0"),
+    ] {
+        let flags = format!("--query \"{query}\" --into {into} --key n --mode upsert");
+        w.load(&flags).exits(0);
+        w.load(&flags).gives(expected);
+    }
 }
 
 fn a_run_says_goodbye(w: &World) {

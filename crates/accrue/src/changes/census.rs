@@ -102,7 +102,9 @@ pub fn scan_source(source: &mut dyn Source, layout: &Layout, scan: Scan<'_>, pro
         scan.flag.zip(source.sql()).map(|(flag, sql)| sql.dialect().flag(flag)).into_iter().collect();
     let all = Mapper::of_all(layout).reads;
     let hashed = scan.hashes.then_some(&all[..]);
-    source.sql().filter(|_| scan.hashes).map_or(Ok(()), |sql| sql.database.expect_hashing())?;
+    if let Some(sql) = source.sql().filter(|_| scan.hashes) {
+        sql.database.expect_hashing(&sql.from(None))?;
+    }
 
     let mut side = Side::new(&scan, Ledger::SIDES[0]);
     source.read(

@@ -205,8 +205,8 @@ pub trait Database: Send {
         Ok(None)
     }
 
-    /// Says that the transaction is about to hash many rows, and will take them in any order.
-    fn expect_hashing(&mut self) -> Result<()> {
+    /// Says that the transaction is about to hash the rows of `from`, and will take them in any order.
+    fn expect_hashing(&mut self, _from: &str) -> Result<()> {
         Ok(())
     }
 

@@ -44,8 +44,8 @@ pub const MARK: &str = "with recursive own as materialized (select $1::text::reg
             (select string_agg(attnum || ':' || xmin, ' ' order by attnum) from pg_attribute where attrelid = (table own)),
             (select sum(hashtext(oid || enumlabel)) from pg_enum)),
         low::text, high::text,
-        (select string_agg(id::text, ' ' order by id) from generate_series(low, high - 1) id
-         where high - low <= $3::bigint and txid_status(id) = 'in progress' and id <> own)
+        case when high - low <= $3::bigint then (select string_agg(id::text, ' ' order by id)
+            from generate_series(low, high - 1) id where txid_status(id) = 'in progress' and id <> own) end
     from ids";
 
 pub fn mark(postgres: &mut Postgres, table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {

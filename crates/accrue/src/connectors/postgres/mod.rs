@@ -45,6 +45,9 @@ const SETTINGS: &str = "set local datestyle = iso; set local intervalstyle = pos
     set local extra_float_digits = 3; set local bytea_output = hex; set local jit = off; \
     set local idle_in_transaction_session_timeout = 0";
 
+/// Beside scans and joins, the steps of a plan that make the same rows from rows in any order.
+const ORDERLESS: [&str; 7] = ["Nested Loop", "Hash", "Append", "Result", "Materialize", "Memoize", "Gather"];
+
 struct Postgres {
     /// Dropped before the driver, which then says goodbye.
     client: Client,
@@ -293,9 +296,16 @@ impl Database for Postgres {
         marks::locate(self, table, condition).map(Some)
     }
 
-    /// The planner takes handing a row from a worker for more work than hashing it.
-    fn expect_hashing(&mut self) -> Result<()> {
-        self.defer("set local parallel_tuple_cost = 0.001")
+    /// The planner takes handing a row from a worker for more work than hashing it. Workers shuffle rows, though, and
+    /// with them the result of a `string_agg` or a `limit` that names no order. So only scans and joins get more.
+    fn expect_hashing(&mut self, from: &str) -> Result<()> {
+        let plan = self.query(&format!("explain (format json) select * from {from}"))?.concat().pop().flatten();
+        let is_plain = |node: &str| node.ends_with(" Scan") || node.ends_with(" Join") || ORDERLESS.contains(&node);
+        let has_no_order = |plan: String| {
+            let mut nodes = plan.split("\"Node Type\": \"").skip(1).filter_map(|rest| rest.split('"').next());
+            nodes.all(is_plain) && !plan.contains("InitPlan")
+        };
+        if plan.is_some_and(has_no_order) { self.defer("set local parallel_tuple_cost = 0.001") } else { Ok(()) }
     }
 
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>> {
