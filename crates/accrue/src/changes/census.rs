@@ -10,7 +10,7 @@ use super::keys::{KeySet, Picks, RowHasher};
 use super::ledger::Ledger;
 use super::tally::{ByHash, PARTS, Tally};
 use crate::Result;
-use crate::connectors::{Database, Operand};
+use crate::connectors::{Database, Operand, list};
 use crate::control::Progress;
 use crate::layout::{Layout, Mapper};
 use crate::source::{Read, Source};
@@ -103,7 +103,8 @@ pub fn scan_source(source: &mut dyn Source, layout: &Layout, scan: Scan<'_>, pro
     let all = Mapper::of_all(layout).reads;
     let hashed = scan.hashes.then_some(&all[..]);
     if let Some(sql) = source.sql().filter(|_| scan.hashes) {
-        sql.database.expect_hashing(&sql.from(None))?;
+        let query = format!("select {} from {}", list(sql.operands(&all), |operand| operand.sql), sql.from(None));
+        sql.database.expect_hashing(&query)?;
     }
 
     let mut side = Side::new(&scan, Ledger::SIDES[0]);

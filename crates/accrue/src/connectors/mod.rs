@@ -205,8 +205,8 @@ pub trait Database: Send {
         Ok(None)
     }
 
-    /// Says that the transaction is about to hash the rows of `from`, and will take them in any order.
-    fn expect_hashing(&mut self, _from: &str) -> Result<()> {
+    /// Says that the transaction is about to hash the rows of a query, and will take them in any order.
+    fn expect_hashing(&mut self, _query: &str) -> Result<()> {
         Ok(())
     }
 

@@ -298,8 +298,8 @@ impl Database for Postgres {
 
     /// The planner takes handing a row from a worker for more work than hashing it. Workers shuffle rows, though, and
     /// with them the result of a `string_agg` or a `limit` that names no order. So only scans and joins get more.
-    fn expect_hashing(&mut self, from: &str) -> Result<()> {
-        let plan = self.query(&format!("explain (format json) select * from {from}"))?.concat().pop().flatten();
+    fn expect_hashing(&mut self, query: &str) -> Result<()> {
+        let plan = self.query(&format!("explain (format json) {query}"))?.concat().pop().flatten();
         let is_plain = |node: &str| node.ends_with(" Scan") || node.ends_with(" Join") || ORDERLESS.contains(&node);
         let has_no_order = |plan: String| {
             let mut nodes = plan.split("\"Node Type\": \"").skip(1).filter_map(|rest| rest.split('"').next());
