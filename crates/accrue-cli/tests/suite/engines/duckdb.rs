@@ -7,6 +7,7 @@ use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
 use arrow::array::AsArray;
 
 use super::{Can, Engine, Session};
+use crate::world::wait_until;
 
 const VARIABLE: &str = "ACCRUE_LIBDUCKDB";
 
@@ -77,7 +78,12 @@ impl Session for File {
             sql = sql.replace(" not null", "");
         }
         let name = format!("file_{}", fastrand::u64(..));
-        self.send(&format!("attach '{}' as {name}; use {name}; set timezone = 'UTC'", self.0)).unwrap();
+        let attach = format!("attach '{}' as {name}; use {name}; set timezone = 'UTC'", self.0);
+        // Another test's statement may keep a file that was detached open for a moment.
+        wait_until("the file is free", || match self.send(&attach) {
+            Err(error) if error.to_string().contains("already attached") => false,
+            attached => attached.map(|_| true).unwrap(),
+        });
         let rows = self.send(&sql).map_err(|error| error.to_string());
         self.send(&format!("use memory; detach {name}")).unwrap();
         rows
