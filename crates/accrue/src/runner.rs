@@ -135,13 +135,15 @@ impl Project {
 
         let needs = graph::needs(pipelines);
         let waits = project.with_foreign_keys(&chosen, needs.clone(), &pool);
-        let (mut jobs, mut waits_in_a_row) = (options.jobs.map_or(JOBS, usize::from), 0);
+        let mut waits_in_a_row = 0;
         let whole = Options { since: None, until: None, ..options.clone() };
         let mut reports: Vec<Option<Report>> = vec![None; pipelines.len()];
         let (mut waiting, mut finished, mut running) = (chosen.clone(), Vec::new(), 0);
         let (sender, receiver) = mpsc::channel();
         std::thread::scope(|scope| {
             while !waiting.is_empty() || running > 0 {
+                // The first few are slow on any link, since they sign in.
+                let jobs = options.jobs.map_or(if waits_in_a_row > JOBS { WAITING_JOBS } else { JOBS }, usize::from);
                 let is_ready =
                     |&own: &usize| waits[own].iter().all(|&other| reports[other].is_some() || !chosen.contains(&other));
                 if let Some(next) = waiting.iter().position(is_ready).filter(|_| running < jobs) {
@@ -173,13 +175,9 @@ impl Project {
                     running += 1;
                 } else if let Ok((own, report)) = receiver.recv() {
                     control.emit(Event::Finished(&report));
-                    if options.jobs.is_none() {
-                        let has_waited = report.counts.rows_extracted < 10_000 && report.seconds > 0.1;
-                        waits_in_a_row =
-                            if has_waited && report.status == Status::Success { waits_in_a_row + 1 } else { 0 };
-                        // The first few are slow on any link, since they sign in.
-                        jobs = if waits_in_a_row > JOBS { WAITING_JOBS } else { JOBS };
-                    }
+                    let has_waited = report.counts.rows_extracted < 10_000 && report.seconds > 0.1;
+                    waits_in_a_row =
+                        if has_waited && report.status == Status::Success { waits_in_a_row + 1 } else { 0 };
                     finished.push(report.clone());
                     (reports[own], running) = (Some(report), running - 1);
                 }

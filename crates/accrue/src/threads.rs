@@ -1,9 +1,9 @@
 //! The two ways in which a run works on its source and its target at once.
 
+use std::collections::VecDeque;
 use std::sync::mpsc::channel;
 
 use crate::connectors::{Batches, Sink};
-use crate::types::Batch;
 use crate::{Error, Result};
 
 /// With so many batches or bytes waiting for the target, the source waits too. Targets take rows in fits and starts.
@@ -29,12 +29,13 @@ pub fn pipe<A: Send>(
 ) -> Result<A> {
     let ((sender, receiver), (took, taken)) = (channel(), channel());
     let produce = move || {
-        let (mut batches, mut bytes) = (0, 0);
+        let mut sizes = VecDeque::new();
         let outcome = read(&mut |batch| {
-            (batches, bytes) = (batches + 1, bytes + batch.bytes());
+            sizes.push_back(batch.bytes());
             sender.send(Ok(batch)).map_err(|_| Error::cancelled())?;
-            while batches > MOST_BATCHES || bytes > MOST_BYTES {
-                (batches, bytes) = (batches - 1, bytes - taken.recv().map_err(|_| Error::cancelled())?);
+            while sizes.len() > MOST_BATCHES || sizes.iter().sum::<usize>() > MOST_BYTES {
+                taken.recv().map_err(|_| Error::cancelled())?;
+                sizes.pop_front();
             }
             Ok(())
         });
@@ -42,8 +43,7 @@ pub fn pipe<A: Send>(
     };
     let consume = move || {
         // The reader may have ended, and then has no need to know.
-        let mut batches = receiver.into_iter().inspect(|batch| _ = took.send(batch.as_ref().map_or(0, Batch::bytes)));
-        write(&mut batches)
+        write(&mut receiver.into_iter().inspect(|_| _ = took.send(())))
     };
     both(produce, consume)?.0.ok_or_else(|| Error::failed("the target stopped taking rows"))
 }
@@ -51,6 +51,7 @@ pub fn pipe<A: Send>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::types::Batch;
 
     #[test]
     fn either_end_of_a_pipe_stops_the_other_with_its_error() {

@@ -42,7 +42,6 @@ const FACTS: &str = "with own as materialized (select $1::text::regclass::oid)
     order by 1, place";
 
 /// What is asked of every table. The server takes several times longer to plan these than to answer them.
-#[derive(Clone)]
 pub struct Questions {
     named: Statement,
     facts: Statement,
