@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
-from race import postgres, psql
+from race import peak, postgres, psql, sign_in
 
 ACCRUE = os.environ.get("ACCRUE", "accrue")
 MB = 1 << 20
@@ -29,12 +29,6 @@ SHEET = '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/
 RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 Trial = tuple[str, str | None, Callable[[], list[str]]]  # its name, the refusal that is due, and its flags
-
-
-def peak(process: subprocess.Popen[str]) -> float:
-    """Megabytes so far, or none once the process has ended."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024 if "VmHWM:" in status else 0
 
 
 def capped(flags: list[str]) -> tuple[int, str, float]:
@@ -128,8 +122,8 @@ def trials(server: str) -> Iterator[Trial]:
 def requests() -> Iterator[tuple[str, bool, float, float]]:
     Path("accrue.toml").touch()
     with subprocess.Popen([ACCRUE, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
-        link = next(word for line in server.stdout or () for word in line.split() if "/?token=" in word)
-        address, token = link.removeprefix("http://").split("/?token=")
+        base, token = sign_in(server)
+        address = base.removeprefix("http://")
         for name, method, path, size, status in [
             ("an upload of 256 MB", "PUT", "/api/uploads/a.csv", 256 * MB, 200),
             ("an upload of 257 MB", "PUT", "/api/uploads/b.csv", 257 * MB, 413),

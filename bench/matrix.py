@@ -22,7 +22,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cases import CASES, MAPPINGS, Case
-from race import HERE, mariadb, mariadb_client, measure, postgres, psql, slow_link
+from race import HERE, mariadb, mariadb_client, measure, peak, postgres, psql, sign_in, slow_link
 from workload import Workload
 
 ACCRUE = os.environ.get("ACCRUE", "accrue")
@@ -102,15 +102,13 @@ class Race:
         serve = [ACCRUE, "serve", "--port", "0", "--project", str(project)]
         server = self.stack.enter_context(subprocess.Popen(serve, stdout=subprocess.PIPE, text=True))
         self.stack.callback(server.terminate)
-        link = next(word for line in server.stdout or () for word in line.split() if "/?token=" in word)
-        base, token = link.split("/?token=")
+        base, token = sign_in(server)
 
         def post(action: str) -> Figure:
             body, start = json.dumps({"pipelines": [], "action": action}).encode(), time.perf_counter()
             request = urllib.request.Request(f"{base}/api/runs", body, {"Authorization": f"Bearer {token}"})
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read()
-            peak = Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-            return time.perf_counter() - start, int(peak) / 1024
+            return time.perf_counter() - start, peak(server)
 
         return post
 

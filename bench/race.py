@@ -55,12 +55,24 @@ def psql(url: str, script: str) -> str:
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float]:
     """Runs a command, and returns wall seconds and peak megabytes."""
-    with tempfile.NamedTemporaryFile() as peak:
+    with tempfile.NamedTemporaryFile() as report:
         start = time.perf_counter()
         subprocess.run(
-            ["/usr/bin/time", "-o", peak.name, "-f", "%M", *command], env=env, check=True, stdout=subprocess.DEVNULL
+            ["/usr/bin/time", "-o", report.name, "-f", "%M", *command], env=env, check=True, stdout=subprocess.DEVNULL
         )
-        return time.perf_counter() - start, int(peak.read()) / 1024
+        return time.perf_counter() - start, int(report.read()) / 1024
+
+
+def peak(process: subprocess.Popen[str]) -> float:
+    """Megabytes so far, or none once the process has ended."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024 if "VmHWM:" in status else 0
+
+
+def sign_in(server: subprocess.Popen[str]) -> list[str]:
+    """The address and the token that `accrue serve` prints."""
+    link = next(word for line in server.stdout or () for word in line.split() if "/?token=" in word)
+    return link.split("/?token=")
 
 
 @contextlib.contextmanager
