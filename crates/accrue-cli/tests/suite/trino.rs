@@ -12,6 +12,7 @@ cases![
     tables_are_partitioned_as_their_pipelines_are,
     a_crash_after_the_merge_is_harmless,
     compaction_keeps_the_position,
+    the_state_tables_do_not_keep_a_file_for_each_run,
     of_two_merges_that_overlap_one_starts_again,
     ctrl_c_cancels_the_query,
     killing_accrue_or_the_worker_leaves_old_or_new,
@@ -86,6 +87,17 @@ fn compaction_keeps_the_position(w: &World) {
     w.load(flags).gives("strategy=cursor extracted=1");
     w.target.run("update t set v = 'edited' where id = 5");
     w.load(flags).gives("updated=1");
+}
+
+fn the_state_tables_do_not_keep_a_file_for_each_run(w: &World) {
+    w.source.run("create table t (id int primary key); insert into t values (1)");
+    w.load("--table t").gives("inserted=1");
+    (0..20).for_each(|_| _ = w.load("--table t").gives("inserted=0"));
+    for table in ["_accrue_runs", "_accrue_state"] {
+        w.target.holds(&format!("select count(*) from \"{table}$snapshots\" where operation = 'replace'"), "1");
+    }
+    w.target.holds("select count(*), max(run_number) from _accrue_runs", "21|21");
+    w.target.holds("select count(*) from _accrue_state", "1");
 }
 
 /// Starts a first load, and returns once its MERGE is reading the source, which then waits for `gate`'s lock.

@@ -65,6 +65,9 @@ pub trait Cluster {
     /// it fails as something to try again.
     fn merge(&mut self, merge: &Merge<'_>, advance: Advance<'_>) -> Result<(u64, Version)>;
 
+    /// Gathers a table's small files and forgets its old versions, as far as the account may and other writers let it.
+    fn compact(&mut self, table: &str);
+
     /// One text that holds the values of `operands`, from which [`unpack`](Self::unpack) gives them back.
     fn pack(&self, operands: &[super::Operand<'_>]) -> String;
 

@@ -10,6 +10,8 @@ use crate::{Connection, Report, Result};
 
 /// How many runs of each pipeline are kept.
 const KEPT: u64 = 1000;
+/// On a cluster each run adds files to the state tables, which every later run would open. One in so many gathers them.
+const COMPACTS_EVERY: u64 = 20;
 
 pub const TABLE: Definition = Definition {
     name: "_accrue_runs",
@@ -59,7 +61,13 @@ impl Store {
             database,
             &TABLE,
             &[Value::Int(last as i64 + 1), Value::Text(id), started_at, status, Value::Text(&result.to_string())],
-        )
+        )?;
+        // Pipelines that run together take turns.
+        let turn = xxhash_rust::xxh3::xxh3_64(self.id.as_bytes()) % COMPACTS_EVERY;
+        if let Some(cluster) = database.cluster().filter(|_| last > 0 && last % COMPACTS_EVERY == turn) {
+            super::TABLES.iter().for_each(|table| cluster.compact(&self.name(table)));
+        }
+        Ok(())
     }
 
     /// The result of a run, if it committed.

@@ -87,6 +87,12 @@ impl Cluster for Trino {
         Ok((rows, version))
     }
 
+    fn compact(&mut self, table: &str) {
+        for procedure in ["optimize", "expire_snapshots"] {
+            let _ = self.run(&format!("alter table {table} execute {procedure}"), &|_| Ok(()));
+        }
+    }
+
     fn pack(&self, operands: &[Operand<'_>]) -> String {
         self.sql.row_text(operands)
     }
