@@ -72,7 +72,12 @@ impl Campaign<'_> {
             // No other process can write a DuckDB file that is being read, and a cluster does not read one moment.
             (Fault::BusyWriter, w.source.engine.name != DUCKDB.name && !is_lake),
         ];
-        can.into_iter().filter_map(|(fault, can)| can.then_some(fault)).collect()
+        let mut faults: Vec<_> = can.into_iter().filter_map(|(fault, can)| can.then_some(fault)).collect();
+        // A worker takes as long to come back as ten runs take.
+        if is_lake {
+            faults.extend(faults.clone().into_iter().filter(|fault| *fault != Fault::Restart).cycle().take(20));
+        }
+        faults
     }
 
     fn servers(&self) -> Vec<&Database> {

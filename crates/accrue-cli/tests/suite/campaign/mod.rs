@@ -25,9 +25,10 @@ use crate::world::World;
 
 cases![tables];
 
-/// `ACCRUE_TEST_RUNS` counts the runs for a target, which has two routes.
-fn runs() -> usize {
-    std::env::var("ACCRUE_TEST_RUNS").map_or(24, |runs| runs.parse().unwrap()) / 2
+/// `ACCRUE_TEST_RUNS` counts the runs for a target, which has two routes unless it is a lake.
+fn runs(w: &World) -> usize {
+    let routes = if w.target.can(Can::BeALake) { 1 } else { 2 };
+    std::env::var("ACCRUE_TEST_RUNS").map_or(24, |runs| runs.parse().unwrap()) / routes
 }
 
 struct Campaign<'a> {
@@ -50,9 +51,9 @@ impl<'a> Campaign<'a> {
 
     fn play(mut self, mut tracks: Vec<Track>) {
         self.random.shuffle(&mut tracks);
-        tracks.truncate(runs().div_ceil(6));
+        tracks.truncate(runs(self.w).div_ceil(6));
         tracks.iter_mut().for_each(|track| self.run(track, Fault::Nothing));
-        for round in 0..runs() {
+        for round in 0..runs(self.w) {
             let chosen = self.random.usize(..tracks.len());
             let track = &mut tracks[chosen];
             self.shop.trade(|sql| self.w.source.run(sql));

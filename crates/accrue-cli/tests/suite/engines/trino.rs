@@ -83,11 +83,18 @@ pub fn wait_for_worker() {
     wait_until("the worker is back", || send("select count(*) from tpch.tiny.nation").is_ok());
 }
 
-/// The statement of a run that has died goes on, and may still commit.
+/// The statement of a run that has died goes on, and may still commit. One that stalls is ended, as the cluster would
+/// do after five minutes.
 pub fn wait_for_queries() {
-    let running = "select 1 from system.runtime.queries
+    let running = "select query_id, created < now() - interval '20' second from system.runtime.queries
         where source = 'accrue' and query not like 'select%' and state not in ('FINISHING', 'FINISHED', 'FAILED')";
-    wait_until("the cluster is idle", || send(running).is_ok_and(|rows| rows.is_empty()));
+    wait_until("the cluster is idle", || {
+        let Ok(queries) = send(running) else { return false };
+        for stalled in queries.iter().filter(|query| query[1].as_deref() == Some("true")) {
+            let _ = send(&format!("call system.runtime.kill_query('{}', 'stalled')", stalled[0].as_ref().unwrap()));
+        }
+        queries.is_empty()
+    });
 }
 
 struct Iceberg;
