@@ -103,5 +103,7 @@ fn main() -> std::process::ExitCode {
     all.extend([&POSTGRES, &SQLITE].into_iter().flat_map(|from| trials(campaign::exports::CASES, from, &DUCKDB)));
     all.extend(trials(campaign::findings::CASES, &MYSQL, &POSTGRES));
     all.extend(trials(manual::CASES, &POSTGRES, &POSTGRES));
+    all.extend(trials(manual::servers::sql_server::CASES, &SQLSERVER, &SQLSERVER));
+    all.extend(trials(manual::servers::trino::CASES, &TRINO, &ICEBERG));
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -2,6 +2,8 @@
 //!
 //! A block of a kind that is not known here fails the test. Python's are run by `python/tests/test_manual.py`.
 
+pub mod servers;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,8 +17,12 @@ cases![every_example_runs, the_tutorial_runs];
 
 /// Commands that install, build, test or measure accrue, and do not use it.
 const NOT_USE: [&str; 9] = ["cargo ", "pip ", "conda ", "brew ", "unzip ", "npm ", "createdb ", "scripts/", "bench/"];
-/// The pages about servers that the everyday tests do not have. Their settings are checked, but not run.
+/// The pages about servers that the everyday tests do not have. Here their settings are only checked.
 const OTHER_SERVERS: [&str; 2] = ["sql-server", "trino"];
+
+fn is_use(line: &str) -> bool {
+    !NOT_USE.iter().any(|command| line.split("  #").next().unwrap().contains(command))
+}
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -92,8 +98,7 @@ impl<'a> Reader<'a> {
         ]
         .iter()
         .fold(example.to_owned(), |text, (written, ours)| text.replace(written, ours));
-        let is_use = |line: &&str| !NOT_USE.iter().any(|command| line.split("  #").next().unwrap().contains(command));
-        let example = example.replace("\\\n", " ").lines().filter(is_use).collect::<Vec<_>>().join("\n");
+        let example = example.replace("\\\n", " ").lines().filter(|line| is_use(line)).collect::<Vec<_>>().join("\n");
         let foreign = [source, target, "http://127.0.0.1:$PORT"]
             .iter()
             .fold(example.clone(), |text, ours| text.replace(ours, ""));
