@@ -184,6 +184,9 @@ pub struct Reading {
     /// How many lines are above a file's header [default: found from the file]
     #[arg(long, value_name = "N")]
     skip_rows: Option<u64>,
+    /// What to do with a file's totals, notes and units [default: skip the sure ones, and stop at others]
+    #[arg(long, value_name = "skip|keep")]
+    extra_rows: Option<String>,
 }
 
 /// The flags of `load`. Those that are not skipped are the settings of the same name.

@@ -69,6 +69,7 @@ before(async () => {
   );
   w.write("rows.csv", "id,name\n1,a\n");
   w.write("days.csv", "id,day\n1,01/02/2026\n");
+  w.write("units.csv", "id,weight\n,kg\n1,2\n2,3\n");
   w.write("marks.csv", "id;amount\n1;1.250\n");
   w.write("part1.csv", "id,name\n1,a\n");
   w.write("part2.csv", "id\n2\n");
@@ -114,6 +115,8 @@ const IN_THE_BUILDER = [
   [at("decimal"), "decimal must", file("rows.csv", { decimal: "x" })],
   [at("date_format"), "date_format must", file("rows.csv", { date_format: "%d" })],
   [at("encoding"), "encoding is not", file("rows.csv", { encoding: "runes" })],
+  [at("extra_rows"), "extra_rows must", file("rows.csv", { extra_rows: "drop" })],
+  [at("extra_rows"), "row {line} of {file}", file("units.csv")],
   [at("skip_rows"), "{name} is not valid", file("rows.csv", { skip_rows: "two" })],
   [at("decimal"), 'the column "{name}" has {value}, and its values do not settle whether that', file("marks.csv")],
   [at("date_format"), 'the column "{name}" has {value}, and its values do not settle whether the', file("days.csv")],

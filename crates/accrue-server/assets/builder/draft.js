@@ -9,7 +9,7 @@ const TYPING_MS = 250;
 /** The settings that say what to read, how to read it, and what its columns are for. */
 const OF_THE_SOURCE = [
   ...["table", "query", "where"],
-  ...["delimiter", "decimal", "date_format", "encoding", "skip_rows"],
+  ...["delimiter", "decimal", "date_format", "encoding", "skip_rows", "extra_rows"],
   ...["columns", "all_columns", "key", "cursor", "lookback", "partition", "track", "lookups"],
 ];
 

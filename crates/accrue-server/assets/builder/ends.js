@@ -129,8 +129,19 @@ function fileOptions(draft, state) {
       (value) => draft.set({ skip_rows: /^\d+$/.test(value) ? Number(value) : value }),
       { ...props, ...guessed },
     );
+  const extras = (/** @type {Row} */ props) =>
+    select(
+      draft.settings.extra_rows ?? "",
+      [
+        ["", t("Automatic")],
+        ["skip", t("Leave them out")],
+        ["keep", t("Load them as data")],
+      ],
+      (value) => draft.set({ extra_rows: value }),
+      props,
+    );
   const isWanted = draft.problems.some(({ setting }) =>
-    /^(table|skip_rows|delimiter|decimal|date_format|encoding)$/.test(setting),
+    /^(table|skip_rows|extra_rows|delimiter|decimal|date_format|encoding)$/.test(setting),
   );
   return h(
     "details",
@@ -145,6 +156,7 @@ function fileOptions(draft, state) {
       textSetting(draft, "decimal", t("Decimal mark"), guessed),
       textSetting(draft, "date_format", t("Date format"), guessed),
       textSetting(draft, "encoding", t("Encoding"), guessed),
+      field("extra_rows", t("Totals, notes and units"), extras, { problems: draft.problemsOf("extra_rows") }),
     ),
   );
 }

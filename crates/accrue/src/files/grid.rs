@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Format, MOST_COLUMNS, Options, csv, jsonl, too_wide, totals, workbook};
+use super::{Format, MOST_COLUMNS, Options, csv, jsonl, too_wide, workbook};
 use crate::Result;
 use crate::types::spelling::dates::DateFormat;
 use crate::types::spelling::numbers::Number;
@@ -57,6 +57,22 @@ pub struct Row<'a> {
     pub flaw: Option<&'a str>,
 }
 
+impl Row<'_> {
+    /// Whether it has the header's names again, as where files were joined or a report starts a page.
+    pub fn repeats(&self, names: &[String]) -> bool {
+        self.cells.len().min(names.len()) > 1 && self.cells.iter().zip(names).all(|(cell, name)| name_in(cell) == *name)
+    }
+}
+
+pub fn name_in(cell: &Cell<'_>) -> String {
+    cell.trimmed().trim_start_matches('\u{feff}').replace("\r\n", " ").replace('\n', " ")
+}
+
+/// Whether text is a number or a date.
+pub fn is_value(text: &str) -> bool {
+    Number::readings(text) != [None; 2] || DateFormat::default().readings(text) != [None; 2]
+}
+
 pub type EachRow<'a> = &'a mut dyn FnMut(Row<'_>) -> Result<()>;
 
 /// What a file says of its columns.
@@ -66,21 +82,19 @@ pub struct Heading {
     pub names: Vec<String>,
     /// Whether commas part the fields, so that a point is a decimal point.
     pub has_commas: bool,
+    /// Whether a row may [repeat](Row::repeats) the header.
+    #[serde(skip)]
+    pub may_recur: bool,
     /// What was passed over, for the user to be told.
     #[serde(skip)]
     pub notices: Vec<String>,
 }
 
-/// Hands over the rows in the first `size` bytes of a file, past its header and without blank ones or totals.
+/// Hands over the rows in the first `size` bytes of a file, past its header and without blank ones.
 pub fn read(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Result<Heading> {
-    match Format::of(path) {
-        Format::JsonLines => jsonl::read(path, size, options, each),
-        _ if options.keeps_totals => read_body(path, size, options, each),
-        _ => totals::pass_over(|each| read_body(path, size, options, each), each),
+    if Format::of(path) == Format::JsonLines {
+        return jsonl::read(path, size, options, each);
     }
-}
-
-fn read_body(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Result<Heading> {
     let is_strict = Format::of(path) != Format::Workbook;
     let mut body = Body {
         path,
@@ -100,19 +114,19 @@ fn read_body(path: &Path, size: u64, options: &Options, each: EachRow<'_>) -> Re
 }
 
 /// A row that is held back.
-pub struct Kept {
+struct Kept {
     line: u64,
     cells: Vec<Cell<'static>>,
     flaw: Option<String>,
 }
 
 impl Kept {
-    pub fn of(row: Row<'_>) -> Self {
+    fn of(row: Row<'_>) -> Self {
         let cells = row.cells.iter().map(|cell| Cell::new(cell.kind, cell.text.to_string())).collect();
         Self { line: row.line, cells, flaw: row.flaw.map(str::to_owned) }
     }
 
-    pub fn row(&self) -> Row<'_> {
+    fn row(&self) -> Row<'_> {
         Row { line: self.line, cells: &self.cells, flaw: self.flaw.as_deref() }
     }
 
@@ -121,7 +135,6 @@ impl Kept {
     }
 
     fn has_only_words(&self) -> bool {
-        let is_value = |text| Number::readings(text) != [None; 2] || DateFormat::default().readings(text) != [None; 2];
         !self.filled().any(is_value)
     }
 }
@@ -147,11 +160,12 @@ impl Body<'_> {
         if row.cells.len() > MOST_COLUMNS {
             return Err(too_wide(self.path));
         }
-        let Some(Heading { names, .. }) = &self.heading else {
+        let Some(Heading { names, may_recur, .. }) = &mut self.heading else {
             self.first.push(Kept::of(row));
             self.bytes += row.cells.iter().map(|cell| cell.text.len()).sum::<usize>();
             return if self.first.len() < FIRST_ROWS && self.bytes < FIRST_BYTES { Ok(()) } else { self.start() };
         };
+        *may_recur |= row.cells.get(1).zip(names.get(1)).is_some_and(|(cell, name)| cell.trimmed() == name);
         // The header may end in a delimiter that the rows lack.
         let is_short = names.iter().skip(row.cells.len()).any(|name| !name.is_empty());
         if self.is_strict && row.flaw.is_none() && (is_short || row.cells.len() > names.len()) {
@@ -165,15 +179,15 @@ impl Body<'_> {
         let first = std::mem::take(&mut self.first);
         let at = if self.may_have_title { find_header(&first) } else { 0 };
         let Some((header, rows)) = first[at..].split_first() else { return Ok(()) };
-        let name = |cell: &Cell<'_>| cell.trimmed().replace("\r\n", " ").replace('\n', " ");
-        let mut names: Vec<String> = header.cells.iter().map(name).collect();
+        let mut names: Vec<String> = header.cells.iter().map(name_in).collect();
         let ends_in_delimiter =
             |row: &Kept| row.cells.len() == names.len() + 1 && row.cells[names.len()].text.is_empty();
         if rows.len() > 1 && rows.iter().all(ends_in_delimiter) {
             names.push(String::new());
         }
         let notice = || format!("the header is taken to be row {}; set skip_rows if it is not", header.line);
-        self.heading = Some(Heading { names, has_commas: false, notices: (at > 0).then(notice).into_iter().collect() });
+        self.heading =
+            Some(Heading { names, notices: (at > 0).then(notice).into_iter().collect(), ..Heading::default() });
         rows.iter().try_for_each(|row| self.add(row.row()))
     }
 }

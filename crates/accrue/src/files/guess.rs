@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::extras::Extras;
 use super::set::Part;
 use super::{Files, Format, Options, Seen, Wanted, is_glob, is_zipped, name};
 use crate::control::Progress;
@@ -44,7 +45,8 @@ impl Files {
         let wanted = wanted(&files.names);
         files.settle(&wanted);
         let is_fixed = wanted.iter().all(|wanted| wanted.is_some_and(|wanted| !wanted.can_widen));
-        if !is_fixed || head.rows < 100 || files.readers.iter().any(|reader| reader.doubt.is_some()) {
+        let is_plain = head.extras == Extras::default() && files.readers.iter().all(|reader| reader.doubt.is_none());
+        if !is_fixed || head.rows < 100 || !is_plain {
             return None;
         }
         let file = Seen::look(path, options, &[]).ok()?;
@@ -81,6 +83,7 @@ impl Files {
             whole.settle(&guess.wanted);
         }
         if whole.names != self.names
+            || seen.extras != Extras::default()
             || !whole.readers.iter().zip(&self.readers).all(|(own, guessed)| own.agrees(guessed))
         {
             return Err(Error::new(ErrorKind::Conflict, format!("{} does not go on as it starts", name(path))));

@@ -5,6 +5,7 @@
 
 pub mod arrays;
 mod csv;
+mod extras;
 mod frame;
 mod grid;
 mod guess;

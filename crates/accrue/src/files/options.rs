@@ -2,6 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::extras::Choice;
 use crate::problem::problem;
 use crate::types::spelling::dates::DateFormat;
 use crate::types::spelling::{Way, numbers};
@@ -17,11 +18,17 @@ pub struct Options {
     pub dates: DateFormat,
     pub decimal: Option<Way>,
     pub skip_rows: Option<u64>,
-    /// Whether a last row of totals is read. A filter then decides, and may well name it.
-    pub keeps_totals: bool,
+    pub extra_rows: Option<Choice>,
+    /// The texts that the filter compares with.
+    pub filtered: Vec<String>,
 }
 
 impl Options {
+    /// Takes every row under the first for data.
+    pub fn verbatim(self) -> Self {
+        Self { sheet: None, skip_rows: Some(0), extra_rows: Some(Choice::Keep), ..self }
+    }
+
     pub fn read(settings: &Settings, problems: &mut Vec<Problem>) -> Self {
         fn checked<T>(
             given: Option<&str>,
@@ -44,6 +51,12 @@ impl Options {
             known(label).or_else(|| known(&label.replace('-', ""))).or(is_marked(label).then_some(UTF_8))
         };
         let decimal = |text: &str| numbers::MARKS.iter().position(|mark| text.parse() == Ok(*mark));
+        let choice = |text: &str| match text {
+            "skip" => Some(Choice::Skip),
+            "keep" => Some(Choice::Keep),
+            _ => None,
+        };
+        let quoted = settings.filter.iter().flat_map(|filter| filter.split('\'').skip(1).step_by(2));
         Self {
             sheet: settings.table.clone(),
             delimiter: checked(
@@ -73,7 +86,13 @@ impl Options {
                 problems,
             ),
             skip_rows: settings.skip_rows,
-            keeps_totals: settings.filter.is_some(),
+            extra_rows: checked(
+                settings.extra_rows.as_deref(),
+                choice,
+                problem!("extra_rows", "extra_rows must be \"skip\" or \"keep\""),
+                problems,
+            ),
+            filtered: quoted.map(str::to_owned).collect(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::places::{NEW, file_of, line_of};
+use super::set::Part;
 use super::{Files, Seen, name};
 use crate::Result;
 
@@ -39,7 +40,8 @@ impl Files {
         for (n, old) in loaded.iter().enumerate() {
             let Some(part) = self.parts.get(n) else { return Ok(false) };
             let may_have_grown = n + 1 == loaded.len() && old.size < part.seen.size;
-            if old.hash != part.seen.hash && !(may_have_grown && old.has_grown_into(&part.path)?) {
+            let is_start = old.hash == part.seen.hash || may_have_grown && old.has_grown_into(&part.path)?;
+            if !is_start || part.seen.takes_back(old) {
                 return Ok(false);
             }
         }
@@ -80,12 +82,12 @@ impl Files {
     /// Has every row be new that does not belong to a file's start. If those that do are sure to be in a target
     /// that `is_intact`, and no file was overwritten, they are left out. Says whether they are.
     pub fn set_pasts(&mut self, pasts: &[Past<'_>], is_intact: bool) -> bool {
-        let is_sure = |past: &Past<'_>| match past {
+        let is_sure = |(part, past): (&Part, &Past<'_>)| match past {
             Past::Nothing => true,
-            Past::Start(old) => !old.is_doubted,
+            Past::Start(old) => !old.is_doubted && !part.seen.takes_back(old),
             Past::Overwritten(_) => false,
         };
-        let skips = is_intact && pasts.iter().all(is_sure);
+        let skips = is_intact && self.parts.iter().zip(pasts).all(is_sure);
         for (part, past) in self.parts.iter_mut().zip(pasts) {
             part.known = if let Past::Start(old) = past { old.rows } else { 0 };
             part.skipped = if skips { part.known } else { 0 };

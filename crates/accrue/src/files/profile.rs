@@ -109,6 +109,12 @@ impl Profile {
         !self.has_codes && self.numbers.count(self.numbers.likelier()) == self.values
     }
 
+    /// Whether some value can only be text, among mostly numbers or dates.
+    pub fn has_odd_value(&self) -> bool {
+        let numbers = if self.has_codes { 0 } else { self.numbers.count(self.numbers.likelier()) };
+        self.odd.is_some() && 2 * numbers.max(self.dates.count(self.dates.likelier())) > self.values
+    }
+
     /// Sizes come in a few steps, so that a table seldom needs widening.
     fn number_type(&self, way: Way) -> Type {
         match self.sizes[way] {
@@ -172,10 +178,8 @@ impl Profile {
         };
         let mut dates = options.dates.clone();
         dates.way = Some(likely_order);
-        // A subtotal, a row of units or an "n/a" is easily overlooked.
-        let others =
-            self.dates.count(likely_order).max(if self.has_codes { 0 } else { self.numbers.count(likely_mark) });
-        let odd = self.odd.clone().filter(|_| wanted.is_none() && others * 2 > self.values);
+        // An "n/a" is easily overlooked.
+        let odd = self.odd.clone().filter(|_| wanted.is_none() && self.has_odd_value());
         Reader { ty, mark: likely_mark, dates, keeps_zeros: wanted.is_some_and(|wanted| wanted.can_widen), doubt, odd }
     }
 

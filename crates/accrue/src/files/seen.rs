@@ -8,9 +8,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::extras::{Choice, Extras, Search};
 use super::grid::{self, Heading};
 use super::profile::Profile;
-use super::{Format, Options, name, unreadable};
+use super::{Format, Options, name, totals, unreadable};
 use crate::Result;
 use crate::control::Progress;
 use crate::threads::both;
@@ -18,6 +19,9 @@ use crate::threads::both;
 /// Some file systems keep times no finer than this, so a file so new may change again unnoticed.
 const TICK: Duration = Duration::from_secs(2);
 const LARGE: u64 = 1 << 20;
+
+/// Fails once the work is no longer wanted.
+type GoOn<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,11 +31,13 @@ pub struct Seen {
     pub(super) stamp: Option<String>,
     pub(super) size: u64,
     pub(super) hash: String,
+    /// Its extras count too, so that a row keeps its number whatever becomes of those.
     pub rows: u64,
     /// A hash of the settings with which the rest was found.
     pub(super) read_as: u64,
     pub(super) heading: Heading,
     pub(super) profiles: Vec<Profile>,
+    pub(super) extras: Extras,
     /// For a file that is gone: whether the target may have lost rows of it since.
     pub(super) is_doubted: bool,
     pub print: Option<Print>,
@@ -64,24 +70,42 @@ impl Seen {
         Ok(seen)
     }
 
-    /// Reads the file for its heading, its number of rows and the profiles of its columns.
-    pub(super) fn survey(
-        &mut self,
-        path: &Path,
-        options: &Options,
-        is_awaited: bool,
-        go_on: &(dyn Fn() -> Result<()> + Sync),
-    ) -> Result<()> {
+    /// Reads the file for its heading, its number of rows, its extras and the profiles of its columns.
+    pub(super) fn survey(&mut self, path: &Path, options: &Options, is_awaited: bool, go_on: GoOn<'_>) -> Result<()> {
+        let has_labels = self.profile(path, options, is_awaited, go_on)?;
+        let is_suspect = has_labels || self.heading.may_recur || self.profiles.iter().any(Profile::has_odd_value);
+        if !is_suspect || options.extra_rows == Some(Choice::Keep) || Format::of(path) == Format::JsonLines {
+            return Ok(());
+        }
+        let mut search = Search::new(self.heading.names.clone(), &self.profiles, has_labels);
+        grid::read(path, self.size, options, &mut |row| {
+            search.add(row);
+            go_on()
+        })?;
+        self.extras = search.verdict(options);
+        let names = search.names;
+        if let Some(notice) = self.extras.notice() {
+            self.profile(path, options, is_awaited, go_on)?;
+            self.heading.names = names;
+            self.heading.notices.push(notice);
+        }
+        Ok(())
+    }
+
+    /// Says whether a row has the label of a total.
+    fn profile(&mut self, path: &Path, options: &Options, is_awaited: bool, go_on: GoOn<'_>) -> Result<bool> {
         // Cells cost more to judge than to find. So while nothing can be loaded, two threads both read a large CSV,
         // and each judges every other row.
         let is_shared = is_awaited && self.size > LARGE && matches!(Format::of(path), Format::Csv | Format::Tsv);
         let share = |own: u64| {
-            let (mut rows, mut profiles, mut flaw) = (0u64, Vec::new(), None);
+            let (mut rows, mut profiles, mut flaw, mut has_labels) = (0u64, Vec::new(), None, false);
             let heading = grid::read(path, self.size, options, &mut |row| {
                 rows += 1;
+                let is_own = (!is_shared || rows % 2 == own) && !self.extras.has(row.line);
+                has_labels |= is_own && totals::label(row.cells).is_some();
                 if let Some(reason) = row.flaw {
                     flaw.get_or_insert_with(|| format!("at line {}, {reason}", row.line));
-                } else if !is_shared || rows % 2 == own {
+                } else if is_own {
                     profiles.resize_with(profiles.len().max(row.cells.len()), Profile::default);
                     profiles.iter_mut().zip(row.cells).for_each(|(profile, cell)| profile.add(cell, &options.dates));
                 }
@@ -89,17 +113,18 @@ impl Seen {
             })?;
             match flaw.filter(|_| heading.names.is_empty()) {
                 Some(flaw) => Err(unreadable(path, flaw)),
-                None => Ok((heading, rows, profiles)),
+                None => Ok((heading, rows, profiles, has_labels)),
             }
         };
         let (other, own) = both(|| is_shared.then(|| share(0)).transpose(), || share(1))?;
-        (self.heading, self.rows, self.profiles) = own;
-        let others = other.unwrap_or_default().2;
+        let has_labels;
+        (self.heading, self.rows, self.profiles, has_labels) = own;
+        let (.., others, others_have_labels) = other.unwrap_or_default();
         let width = self.profiles.len().max(others.len()).max(self.heading.names.len());
         self.heading.names.resize(width, String::new());
         self.profiles.resize_with(width, Profile::default);
         self.profiles.iter_mut().zip(&others).for_each(|(profile, other)| profile.merge(other));
-        Ok(())
+        Ok(has_labels || others_have_labels)
     }
 
     /// Says what the survey passed over.
@@ -111,6 +136,11 @@ impl Seen {
     pub(super) fn is_current(&self, path: &Path) -> Result<bool> {
         let is_untouched = self.stamp.is_some() && path.metadata().is_ok_and(|now| stamp(&now) == self.stamp);
         Ok(is_untouched || hash_file(path, self.size)? == self.hash)
+    }
+
+    /// Whether a row that was left out of `earlier`, which is this file's start, has turned out to be data.
+    pub(super) fn takes_back(&self, earlier: &Self) -> bool {
+        !earlier.extras.lines.iter().all(|&line| self.extras.has(line))
     }
 
     /// Whether the file at `path` is this one with whole lines added.

@@ -175,7 +175,22 @@ impl Files {
                 name = self.names[n]
             ))
         };
-        columns.iter().flat_map(|&n| [self.readers[n].doubt.clone(), dropped(n)]).flatten().collect()
+        let extra = self.parts.iter().find_map(|part| {
+            let (line, value) = part.seen.extras.doubt.as_ref()?;
+            Some(problem!(
+                "extra_rows",
+                "row {line} of {file} has {value}, and looks like a total, a note or a row of units; set extra_rows to \"skip\" to leave such rows out, or to \"keep\"",
+                line = line,
+                file = name(&part.path),
+                value = value
+            ))
+        });
+        columns.iter().flat_map(|&n| [self.readers[n].doubt.clone(), dropped(n)]).chain([extra]).flatten().collect()
+    }
+
+    /// Whether a column's reading would be a guess.
+    pub fn is_doubtful(&self, column: usize) -> bool {
+        self.readers[column].doubt.is_some()
     }
 
     /// Says which columns are text for the sake of a few values.
@@ -188,7 +203,7 @@ impl Files {
     }
 
     pub fn rows(&self) -> u64 {
-        self.parts.iter().map(|part| part.seen.rows).sum()
+        self.parts.iter().map(|part| part.seen.rows - part.seen.extras.lines.len() as u64).sum()
     }
 
     pub fn places(&self) -> Places {
@@ -240,7 +255,7 @@ impl Files {
         let (mut rows, mut scratch) = (0, String::new());
         grid::read(&part.path, part.seen.size, &self.options, &mut |row| {
             rows += 1;
-            if rows <= part.skipped {
+            if rows <= part.skipped || part.seen.extras.has(row.line) {
                 return Ok(());
             }
             let mut bytes = 0;

@@ -1,72 +1,95 @@
-//! A report often ends in a row of totals, which as data would double every sum.
+//! A report's rows of totals, which as data would double every sum.
 //!
 //! A label alone proves nothing, since a company may be called Total. So the rows above are added up too.
 
-use super::grid::{Cell, EachRow, Heading, Kept, Row};
-use crate::Result;
+use super::grid::{Cell, Row};
 use crate::types::spelling::numbers::Number;
 
-const LABELS: [&str; 7] = ["total", "totals", "totales", "grand total", "gran total", "sum", "suma"];
+const LABELS: [&str; 8] = ["total", "totals", "totales", "subtotal", "subtotals", "subtotales", "sum", "suma"];
+/// A label is among so many of a row's first cells.
+const FIRST_CELLS: usize = 3;
+/// How deep groups lie in each other, with the whole file as the outermost.
+const LEVELS: usize = 5;
 
-/// Hands over the rows of `read`, but for a last one that adds up the others.
-pub fn pass_over(read: impl Fn(EachRow<'_>) -> Result<Heading>, each: EachRow<'_>) -> Result<Heading> {
-    let mut held: Option<Kept> = None;
-    let mut heading = read(&mut |row| {
-        held.take().map_or(Ok(()), |earlier| each(earlier.row()))?;
-        held = is_labelled(row.cells).then(|| Kept::of(row));
-        if held.is_some() { Ok(()) } else { each(row) }
-    })?;
-    match held.as_ref().map(Kept::row) {
-        Some(last) if adds_up(last, read)? => {
-            heading.notices.push(format!("row {} is left out, as the total of the rows above it", last.line));
-        }
-        Some(last) => each(last)?,
-        None => {}
-    }
-    Ok(heading)
-}
-
-/// Whether a row starts with a label such as `Total general:`, and has no other words.
+/// Whether text starts or ends with a label, as `Total general:` and `North Total` do.
 #[inline]
-fn is_labelled(cells: &[Cell<'_>]) -> bool {
-    let mut filled = cells.iter().map(Cell::trimmed).filter(|text| !text.is_empty());
-    let is_label = |text: &str| {
-        let starts =
-            |label: &str| text.split_at_checked(label.len()).filter(|(start, _)| start.eq_ignore_ascii_case(label));
-        LABELS.into_iter().filter_map(starts).any(|(_, rest)| !rest.starts_with(char::is_alphanumeric))
-    };
-    filled.next().is_some_and(is_label) && !filled.any(|text| text.contains(char::is_alphabetic))
+pub fn is_label(text: &str) -> bool {
+    let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+    let is_listed = |word: &[u8]| LABELS.iter().any(|label| word.eq_ignore_ascii_case(label.as_bytes()));
+    let mut words = text.as_bytes().split(is_gap).filter(|word| !word.is_empty());
+    text.len() < 100 && (words.next().is_some_and(is_listed) || words.next_back().is_some_and(is_listed))
 }
 
-/// A cell's amount with each decimal mark, and the value of its last digit after the mark.
-fn amounts(cell: &Cell<'_>) -> [Option<(f64, f64)>; 2] {
+/// The column of a row's label.
+#[inline]
+pub fn label(cells: &[Cell<'_>]) -> Option<usize> {
+    let mut first = cells.iter().enumerate().filter(|(_, cell)| !cell.text.is_empty()).take(FIRST_CELLS);
+    first.find(|(_, cell)| is_label(&cell.text)).map(|(column, _)| column)
+}
+
+/// A number with each decimal mark, and the value of its last digit after the mark.
+type Amount = [Option<(f64, f64)>; 2];
+
+fn amount(cell: &Cell<'_>) -> Amount {
     let text = cell.trimmed().trim_matches(['$', '€', '£', ' ', '\u{a0}']);
+    if let Ok(whole) = text.parse::<i64>() {
+        return [Some((whole as f64, 0.0)); 2];
+    }
     Number::readings(text).map(|number| {
         let step = if number?.scale == 0 { 0.0 } else { 0.1f64.powi(number?.scale as i32) };
         Some((number?.value(text, &mut String::new()).to_string().parse().ok()?, step))
     })
 }
 
-/// Whether at least half of the numbers in `last` are the sums of their columns. Others may be averages or shares.
-fn adds_up(last: Row<'_>, read: impl Fn(EachRow<'_>) -> Result<Heading>) -> Result<bool> {
-    let (mut sums, mut rows) = (vec![[0.0; 2]; last.cells.len()], 0.0);
-    read(&mut |row| {
-        if row.line < last.line {
-            rows += 1.0;
-            for (sums, cell) in sums.iter_mut().zip(row.cells) {
-                sums.iter_mut().zip(amounts(cell)).for_each(|(sum, amount)| *sum += amount.map_or(0.0, |(x, _)| x));
-            }
+#[derive(Default)]
+struct Group {
+    rows: u64,
+    sums: Vec<[f64; 2]>,
+}
+
+impl Group {
+    fn add(&mut self, amounts: &[Amount]) {
+        self.rows += 1;
+        self.sums.resize(self.sums.len().max(amounts.len()), [0.0; 2]);
+        for (sums, amount) in self.sums.iter_mut().zip(amounts) {
+            sums.iter_mut().zip(amount).for_each(|(sum, amount)| *sum += amount.map_or(0.0, |(x, _)| x));
         }
-        Ok(())
-    })?;
-    // Each row may have been rounded for show, and the total only once.
-    let is_sum = |(sum, amount): (&f64, Option<(f64, f64)>)| {
-        amount.is_some_and(|(total, step)| {
-            total != 0.0 && (sum - total).abs() <= step * f64::sqrt(rows) + 1e-12 * total.abs()
-        })
-    };
-    let numbers = sums.iter().zip(last.cells.iter().map(amounts)).filter(|(_, amounts)| *amounts != [None; 2]);
-    let verdicts: Vec<bool> = numbers.map(|(sums, amounts)| sums.iter().zip(amounts).any(is_sum)).collect();
-    let matches = verdicts.iter().filter(|is_sum| **is_sum).count();
-    Ok(rows > 1.0 && matches > 0 && 2 * matches >= verdicts.len())
+    }
+
+    /// Whether at least half of the numbers other than zero are sums. The rest may be averages or shares.
+    fn adds_up_to(&self, totals: &[Amount]) -> bool {
+        // Each row may have been rounded for show, and the total only once.
+        let is_sum = |(sum, total): (&f64, &Option<(f64, f64)>)| {
+            total.is_some_and(|(x, step)| (sum - x).abs() <= step * f64::sqrt(self.rows as f64) + 1e-12 * x.abs())
+        };
+        let numbers = self.sums.iter().zip(totals).filter(|(_, total)| total.iter().flatten().any(|(x, _)| *x != 0.0));
+        let verdicts: Vec<bool> = numbers.map(|(sums, total)| sums.iter().zip(total).any(is_sum)).collect();
+        let matches = verdicts.iter().filter(|is_sum| **is_sum).count();
+        matches > 0 && 2 * matches >= verdicts.len()
+    }
+}
+
+/// The groups that are open at some row, the innermost first.
+#[derive(Default)]
+pub struct Sums([Group; LEVELS]);
+
+impl Sums {
+    pub fn add(&mut self, row: Row<'_>) {
+        let amounts: Vec<Amount> = row.cells.iter().map(amount).collect();
+        self.0.iter_mut().for_each(|group| group.add(&amounts));
+    }
+
+    /// How many rows a labelled row adds up, or 0. It closes their group.
+    pub fn close(&mut self, row: Row<'_>) -> u64 {
+        let amounts: Vec<Amount> = row.cells.iter().map(amount).collect();
+        let level = self.0.iter().position(|group| group.adds_up_to(&amounts));
+        let rows = level.map_or(0, |level| self.0[level].rows);
+        // One that adds up nothing may be data, or a subtotal that was typed over. Both are allowed for.
+        let (inner, [whole]) = self.0.split_last_chunk_mut().expect("there are levels");
+        inner.iter_mut().take(level.unwrap_or(0) + 1).for_each(|group| *group = Group::default());
+        if level.is_none() {
+            whole.add(&amounts);
+        }
+        rows
+    }
 }

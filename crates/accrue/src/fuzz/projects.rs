@@ -41,6 +41,7 @@ mode = "replace"
 delimiter = ";"
 date_format = "DD/MM/YYYY"
 skip_rows = 2
+extra_rows = "skip"
 "#;
 
 const JOB: &str = r#"{"from": "s.db", "to": "w.db", "source_table": "dbo.Customers", "sql_query": null, "target_table": "D",

@@ -66,8 +66,7 @@ impl<'a> Export<'a> {
             report.sample_data.clear();
         } else {
             let quiet = crate::control::Progress { control: &crate::Control::default(), ..load.progress };
-            let old = Files::open(path, Options { sheet: None, skip_rows: Some(0), ..options }, &[], quiet)
-                .map_or(0, |old| old.rows());
+            let old = Files::open(path, options.verbatim(), &[], quiet).map_or(0, |old| old.rows());
             if rows == 0 && old > 0 && !settings.allow_empty && load.options.action != Action::Verify {
                 return Err(super::safeguards::would_be_emptied(&report.table_destination));
             }

@@ -135,6 +135,9 @@ pub struct Settings {
     pub date_format: Option<String>,
     pub decimal: Option<String>,
     pub skip_rows: Option<u64>,
+    /// Left out when unset, so that the state of a pipeline without it stays trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_rows: Option<String>,
     pub allow_formulas: bool,
 }
 

@@ -132,9 +132,8 @@ impl FlatSource {
     /// Has the columns whose reading would be a guess read as they are written.
     pub fn keep_doubts_as_text(&mut self) {
         if let Content::Files(files) = &mut self.content {
-            let is_doubtful = |n| files.problems(&[n]).iter().any(|problem| problem.setting != "columns");
-            let wanted =
-                (0..files.names.len()).map(|n| is_doubtful(n).then_some(Wanted { ty: Type::TEXT, can_widen: false }));
+            let wanted = (0..files.names.len())
+                .map(|n| files.is_doubtful(n).then_some(Wanted { ty: Type::TEXT, can_widen: false }));
             let columns = files.settle(&wanted.collect::<Vec<_>>());
             self.shape.columns.splice(..columns.len(), columns);
         }

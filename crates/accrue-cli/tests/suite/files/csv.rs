@@ -9,7 +9,6 @@ cases![
     types_lose_nothing,
     types_come_from_the_whole_file,
     a_header_is_not_taken_for_a_title,
-    a_last_row_of_totals_is_left_out,
     what_the_values_do_not_settle_is_asked,
     other_encodings_are_named,
     a_line_that_does_not_match_the_header_is_a_bad_row,
@@ -104,34 +103,8 @@ fn types_come_from_the_whole_file(world: &World) {
         format!("a,b,c\n{}00501,1,x\n1,2.5,x\n", format!("1,1,{}\n", "x".repeat(2000)).repeat(1000)),
     );
     assert!(world.shown("large.csv", "").starts_with("a text, b decimal(15,1), c text"));
-    world.write("b.csv", "id,v\n1,2\n2,3\nTotal,9\n");
-    world
-        .accrue("load --from b.csv --to $TARGET --key id")
-        .fails(0, &["\"id\" is read as text, because it has 'Total'"]);
-}
-
-fn a_last_row_of_totals_is_left_out(world: &World) {
-    world.reads("a.csv", "id,v\n1,2\n2,3\nTotal,5\n", "id integer, v integer: 1|2; 2|3");
-    world.reads(
-        "a.csv",
-        "a;b;v\nx;y;1.000,50\nx;z;2,25\n\n;Total general:;1.002,76\n",
-        "a text, b text, v decimal(15,2): x|y|1000.50; x|z|2.25",
-    );
-    world.reads(
-        "a.csv",
-        "a,v,mean\nx,$2,1\ny,$3,3\nGRAND TOTAL,$5,2\n",
-        "a text, v text, mean integer: x|$2|1; y|$3|3",
-    );
-    // A company is no total, wherever it stands.
-    for rows in ["BP,2; Shell,3; Total,6", "BP,2; Total,2; YPF,4", "BP,2; Shell,3; Totalgaz,5", "BP,2; Total,2"] {
-        let expected = format!("a text, v integer: {}", rows.replace(',', "|"));
-        world.reads("a.csv", format!("a,v\n{}", rows.replace("; ", "\n")), &expected);
-    }
-    world.write("a.csv", "id,v\n1,2\n2,3\nTotal,5\n");
-    world.load_file("a.csv", "--mode replace").gives("inserted=2").fails(0, &["row 4 is left out"]);
-    for (filter, expected) in [("id <> 'Total'", "inserted=2"), ("true", "inserted=1")] {
-        world.accrue(&format!("load --from a.csv --to $TARGET --mode append --where \"{filter}\"")).gives(expected);
-    }
+    world.write("b.csv", "id,v\n1,2\n2,3\nA3,9\n");
+    world.accrue("load --from b.csv --to $TARGET --key id").fails(0, &["\"id\" is read as text, because it has 'A3'"]);
 }
 
 fn a_header_is_not_taken_for_a_title(world: &World) {

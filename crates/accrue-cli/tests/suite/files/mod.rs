@@ -4,6 +4,7 @@ mod csv;
 pub mod formats;
 mod frames;
 mod modes;
+mod reports;
 mod targets;
 
 use crate::Case;
@@ -12,7 +13,7 @@ use crate::world::{Outcome, World};
 /// These run into every engine.
 pub const INTO_EACH: &[&[Case]] = &[modes::CASES];
 /// These hardly touch the target.
-pub const INTO_ONE: &[&[Case]] = &[csv::CASES, formats::CASES, frames::CASES, targets::CASES];
+pub const INTO_ONE: &[&[Case]] = &[csv::CASES, formats::CASES, frames::CASES, reports::CASES, targets::CASES];
 
 impl World {
     /// Loads files into the table `t`.
