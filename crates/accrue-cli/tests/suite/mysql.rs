@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::world::{Outcome, World};
+use crate::world::{Outcome, World, signal};
 
 cases![
     bytes_and_other_character_sets_are_loaded_as_they_are,
@@ -248,7 +248,7 @@ fn ctrl_c_cancels_the_running_statement(w: &World) {
     }
     let run = w.load_command("--query 'select sleep(3000) as id' --into t --key id").spawn().unwrap();
     wait_for(w, "User sleep");
-    std::process::Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap();
+    signal("INT", run.id());
     Outcome::from(run.wait_with_output().unwrap()).fails(1, &["cancelled; nothing was written"]);
     w.target.holds("select count(*) from t", "0");
 }

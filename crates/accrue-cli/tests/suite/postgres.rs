@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::world::{Outcome, World, wait_until};
+use crate::world::{Outcome, World, signal, wait_until};
 
 cases![
     sslmode_means_what_it_does_in_libpq,
@@ -14,6 +14,7 @@ cases![
     an_account_that_can_only_read_is_enough,
     ranges_of_keys_hide_nothing,
     an_append_finds_its_last_rows_wherever_they_lie,
+    a_few_changes_are_exact_without_a_temporary_table,
     a_run_says_goodbye,
     a_query_that_leans_on_the_order_of_a_scan_gets_no_workers,
     schemas_are_kept_apart,
@@ -22,6 +23,41 @@ cases![
     a_cut_connection_is_tried_again,
     a_function_cannot_write_to_the_source,
 ];
+
+fn a_few_changes_are_exact_without_a_temporary_table(w: &World) {
+    let values = [
+        ("int2", "-32768"),
+        ("int8", "-9223372036854775808"),
+        ("bool", "false"),
+        ("float4", "1.17549435e-38"),
+        ("float8", "-0"),
+        ("float8", "NaN"),
+        ("numeric", "1.500"),
+        ("numeric(4,-2)", "-1200"),
+        ("char(3)", "a"),
+        ("bpchar", "a  "),
+        ("text", "it''s \\N, $1; -- null"),
+        ("bytea", "\\x005c27"),
+        ("date", "0044-03-15 BC"),
+        ("date", "-infinity"),
+        ("time", "24:00"),
+        ("timestamptz", "12026-01-01 00:00:00.000001+05:45"),
+        ("interval", "1 mon -1 day"),
+        ("bit(3)", "101"),
+        ("json", "{\"a\":  1.0}"),
+        ("text[]", "{a,NULL,\"\"}"),
+    ];
+    let columns: String = values.iter().enumerate().map(|(n, (ty, _))| format!(", c{n} {ty}")).collect();
+    let row: String = values.iter().map(|(_, value)| format!(", '{value}'")).collect();
+    w.source.run(&format!("create table t (id int primary key{columns}); insert into t values (1{row}), (2{row})"));
+    w.source.run("insert into t values (3)");
+    w.load("--table t --mode upsert").gives("inserted=3");
+    w.source
+        .run(&format!("delete from t where id > 1; insert into t values (3{row}), (4{row}); insert into t values (2)"));
+    w.load("--table t --mode upsert").gives("inserted=1 updated=2");
+    w.target.holds("select t::text from t order by id", &w.source.rows("select t::text from t order by id"));
+    w.target.holds("select count(*) from pg_namespace where nspname like 'pg_temp%'", "0");
+}
 
 /// The source's URL for the account that needs TLS and the password `p@ss/word`, and the server's certificate.
 fn guarded(w: &World) -> Option<(String, String)> {
@@ -244,7 +280,7 @@ fn ctrl_c_cancels_the_running_statement(w: &World) {
     }
     let run = w.load_command("--query 'select 1 as id from pg_sleep(3000)' --into t --key id").spawn().unwrap();
     let pid = wait_for_sleeper(w);
-    std::process::Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap();
+    signal("INT", run.id());
     Outcome::from(run.wait_with_output().unwrap()).fails(1, &["cancelled; nothing was written"]);
     w.source.holds(&format!("select count(*) from pg_stat_activity where pid = {pid} and wait_event = 'PgSleep'"), "0");
     assert!(!w.target.has_table("t"));

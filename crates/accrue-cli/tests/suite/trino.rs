@@ -1,10 +1,10 @@
 //! What holds on a cluster, which has no transactions and no locks.
 
-use std::process::{Child, Command};
+use std::process::Child;
 
 use crate::engines::trino::{kill_worker, wait_for_queries, wait_for_worker};
 use crate::engines::{Database, POSTGRES, SQLITE};
-use crate::world::{Outcome, World, wait_until};
+use crate::world::{Outcome, World, signal, wait_until};
 
 cases![
     no_row_passes_through,
@@ -136,7 +136,7 @@ fn ctrl_c_cancels_the_query(w: &World) {
     let mut gate = w.source.session();
     let run = held_up(w, &mut *gate);
     assert_eq!(merges(w, "RUNNING"), "1");
-    Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap();
+    signal("INT", run.id());
     Outcome::from(run.wait_with_output().unwrap()).fails(1, &["cancelled"]);
     assert_eq!(merges(w, "RUNNING"), "0");
     drop(gate);

@@ -96,6 +96,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Sends a signal such as `INT` to a process, and says whether that was still there. Not every system has a program
+/// called kill.
+pub fn signal(name: &str, process: impl ToString) -> bool {
+    Command::new("sh").args(["-c", "kill -$0 $1", name, &process.to_string()]).status().unwrap().success()
+}
+
 /// How a command ended.
 #[derive(Debug)]
 pub struct Outcome {

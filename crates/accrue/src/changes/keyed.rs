@@ -341,5 +341,6 @@ fn by_marks(survey: &mut Survey<'_>, ours: &str, seal: Seal<'_>, changes: &mut C
         changes.gone = by_keys.gone;
     }
     (changes.selection, changes.extracted, changes.target) = (selection, Some(written.rows), note);
+    changes.counted = Some(written.written);
     Ok((true, target_rows))
 }

@@ -93,6 +93,8 @@ pub enum Note {
 pub struct Changes {
     pub strategy: &'static str,
     pub selection: Selection,
+    /// How many rows a condition selects, where they were counted.
+    pub counted: Option<u64>,
     /// Whether the target is known to lack every row that is selected.
     pub are_all_new: bool,
     pub gone: Gone,

@@ -335,6 +335,11 @@ pub trait Dialect: Sync {
     /// Makes the stage, in place of any earlier one.
     fn create_stage(&self, columns: &[Column]) -> Vec<String>;
 
+    /// A few rows as a query in brackets, where reading that is cheaper than making a stage for them.
+    fn inline_rows(&self, _columns: &[Column], _rows: &Batch) -> Option<String> {
+        None
+    }
+
     /// Readies a stage of `rows` rows for joins on `key`, with a target of about `indexed_rows` rows
     /// if that has an index on the key.
     fn prepare_stage(&self, key: &[&Column], rows: u64, indexed_rows: Option<u64>) -> Vec<String>;

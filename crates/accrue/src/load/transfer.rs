@@ -1,6 +1,7 @@
 //! Moves the selected rows: read, map and fit on one thread, bulk write on another.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use arrow::array::StringArray;
 
@@ -17,6 +18,11 @@ use crate::threads::pipe;
 use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
+/// Up to so many rows and values, and bytes of them, are written out in each statement that reads them.
+const INLINE_ROWS: u64 = 32;
+const INLINE_VALUES: usize = 1000;
+const INLINE_BYTES: usize = 32 << 10;
+
 /// What a transfer moved.
 #[derive(Default)]
 pub struct Moved {
@@ -27,6 +33,8 @@ pub struct Moved {
     /// Whether the stage says which of two rows is the later.
     pub is_ranked: bool,
     pub sample: Vec<Row>,
+    /// The rows themselves in SQL, if they were too few to make a stage for.
+    pub inline: Option<String>,
 }
 
 pub struct Transfer<'a> {
@@ -124,19 +132,62 @@ impl Transfer<'_> {
         let mut columns: Vec<Column> = layout.fields.iter().map(staged).collect();
         columns.extend(is_ranked.then(|| dialect.column(RANK, Type::INT64)));
         columns.extend([dialect.column(ROW, Type::INT64), dialect.column(FAULT, Type::TEXT)]);
-        dialect.create_stage(&columns).iter().try_for_each(|statement| target.defer(statement))?;
+        let create = |target: &mut dyn Database| {
+            dialect.create_stage(&columns).iter().try_for_each(|statement| target.defer(statement))
+        };
         if let Some(inside) = self.inside {
+            create(target)?;
             return self.fill_inside(inside, target, changes, &columns, is_ranked).map(Some);
         }
 
-        let mut has_faults = false;
+        let (mut has_faults, mut inline) = (false, None);
         let prepare = |rows: Batch, first: u64| {
             has_faults |= !rows.faults.is_empty();
             Ok(with_faults(layout, rows, layout.places.is_none().then_some(first)))
         };
-        let moved =
-            self.pump(changes, is_ranked, prepare, |batches| target.write(dialect.stage(), &columns, false, batches))?;
-        Ok(Some(Moved { has_faults, ..moved }))
+        let is_few = self.expected(changes).is_some_and(|rows| rows <= INLINE_ROWS) && self.only_reads_stage();
+        let write = |batches: Batches<'_>| {
+            let first = batches.take(if is_few { 2 } else { 0 }).collect::<Result<Vec<_>>>()?;
+            let is_small = |rows: &Batch| rows.len * columns.len() <= INLINE_VALUES && rows.bytes() <= INLINE_BYTES;
+            let is_good = |rows: &Batch| rows.arrays.last().is_some_and(|faults| faults.null_count() == rows.len);
+            if let [rows] = &first[..]
+                && is_small(rows)
+                && is_good(rows)
+            {
+                inline = dialect.inline_rows(&columns, rows);
+            }
+            if inline.is_some() {
+                return Ok(());
+            }
+            create(target)?;
+            target.write(dialect.stage(), &columns, false, &mut first.into_iter().map(Ok).chain(batches))
+        };
+        let moved = self.pump(changes, is_ranked, prepare, write)?;
+        Ok(Some(Moved { has_faults, inline, ..moved }))
+    }
+
+    /// Whether good rows need nothing dropped, blamed or mended in the stage.
+    fn only_reads_stage(&self) -> bool {
+        let layout = self.layout;
+        let is_plain = |field: &Field| {
+            !field.needs_vetting && !(field.role == Role::Key && (field.column.loose || field.column.respelled))
+        };
+        !layout.key.is_empty()
+            && layout.is_key_unique
+            && layout.lookups.is_empty()
+            && layout.versions.is_none()
+            && layout.partition.is_none()
+            && layout.fields.iter().all(is_plain)
+            && !self.load.tries_constraints.load(Ordering::Relaxed)
+    }
+
+    /// About how many rows are selected.
+    fn expected(&self, changes: &Changes) -> Option<u64> {
+        match &changes.selection {
+            Selection::Where(None) => changes.extracted.or(self.source.shape().estimate),
+            Selection::Picked(picks, _) => Some(picks.len()),
+            _ => changes.counted,
+        }
     }
 
     /// Runs the selected rows through `prepare`, which is told how many came before, and on to `write`.
@@ -148,12 +199,7 @@ impl Transfer<'_> {
         write: impl FnOnce(Batches<'_>) -> Result<()>,
     ) -> Result<Moved> {
         let (layout, progress, must_fail) = (self.layout, self.load.progress, self.must_fail());
-        let expected = match &changes.selection {
-            Selection::Where(None) => changes.extracted.or(self.source.shape().estimate),
-            Selection::Picked(picks, _) => Some(picks.len()),
-            _ => None,
-        };
-        progress.phase(Phase::Loading, expected)?;
+        progress.phase(Phase::Loading, self.expected(changes))?;
         let source = &mut *self.source;
         let produce = move |send: Sink<'_>| {
             let (mut rows, mut fatal) = (0, Fatal::new(layout, must_fail));

@@ -1,6 +1,6 @@
 //! What goes wrong in a run, and what the run may then leave.
 
-use std::process::{Child, Command};
+use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use super::proxy::Trap;
 use super::shop::Rows;
 use super::track::Track;
 use crate::engines::{Can, DUCKDB, Database, trino};
-use crate::world::{Outcome, wait_until};
+use crate::world::{Outcome, signal, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -44,10 +44,6 @@ impl Fault {
 
 fn is_running(run: &mut Child) -> bool {
     run.try_wait().unwrap().is_none()
-}
-
-pub fn interrupt(run: &Child) -> bool {
-    Command::new("sh").args(["-c", "kill -TERM $0", &run.id().to_string()]).status().unwrap().success()
 }
 
 fn finish(mut run: Child) -> Outcome {
@@ -115,7 +111,7 @@ impl Campaign<'_> {
             }
             Fault::Interrupt => {
                 let mut run = start_and_wait();
-                let was_struck = is_running(&mut run) && interrupt(&run);
+                let was_struck = is_running(&mut run) && signal("TERM", run.id());
                 (finish(run), was_struck)
             }
             Fault::Cut | Fault::LostReply => {

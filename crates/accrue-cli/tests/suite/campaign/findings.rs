@@ -4,9 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::faults::interrupt;
 use super::proxy::{Proxy, Trap};
-use crate::world::World;
+use crate::world::{World, signal};
 
 cases![
     a_row_that_changes_back_is_put_right_without_a_snapshot,
@@ -51,7 +50,7 @@ fn a_run_that_is_stopped_in_doubt_says_so(w: &World) {
         w.command(&format!("load --from $SOURCE --to {} --table t", proxy.before([&w.target.url])[0])).spawn().unwrap();
     let (mut errors, mut text) = (BufReader::new(run.stderr.take().unwrap()), String::new());
     errors.read_line(&mut text).unwrap();
-    interrupt(&run);
+    signal("TERM", run.id());
     errors.read_to_string(&mut text).unwrap();
     assert!(run.wait().unwrap().success() || text.contains("the rows may be there"), "{text}");
     assert!(!text.contains("nothing was written"), "{text}");

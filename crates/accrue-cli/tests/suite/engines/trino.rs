@@ -1,12 +1,11 @@
 //! Two catalogs of the cluster that scripts/with-trino starts. Each is lent to one test at a time.
 
-use std::process::Command;
 use std::sync::{Condvar, Mutex};
 
 use serde_json::Value;
 
 use super::{Can, Engine, POSTGRES, Session};
-use crate::world::wait_until;
+use crate::world::{signal, wait_until};
 
 const VARIABLE: &str = "ACCRUE_TEST_TRINO";
 
@@ -76,7 +75,7 @@ pub fn behind_trino() -> String {
 /// The script that started it starts it again.
 pub fn kill_worker() {
     let worker = std::fs::read_to_string(std::env::var("ACCRUE_TEST_TRINO_WORKER").unwrap()).unwrap();
-    assert!(Command::new("kill").args(["-KILL", worker.trim()]).status().unwrap().success());
+    assert!(signal("KILL", worker.trim()));
 }
 
 pub fn wait_for_worker() {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::world::World;
+use crate::world::{World, signal};
 
 pub const ALL: &[&[crate::Case]] = &[api::CASES, scheduler::CASES, spanish::CASES];
 
@@ -104,7 +104,7 @@ impl Served {
 
     #[track_caller]
     pub fn terminate(&mut self) {
-        Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]).status().unwrap();
+        signal("TERM", self.child.id());
         assert_eq!(self.child.wait().unwrap().code(), Some(0), "{}", self.log());
     }
 }

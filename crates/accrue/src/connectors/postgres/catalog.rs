@@ -10,11 +10,12 @@ use crate::connectors::{Dialect, Listed, MADE, Table};
 use crate::names::TableName;
 use crate::types::{Column, Fill, Type};
 
-/// A partition is listed as a view, so that loading every table does not load its rows twice.
+/// A partition is listed as a view, so that loading every table does not load its rows twice. The cast keeps the
+/// planner off the index of ids, which it would scan for each name while the catalog's statistics are stale.
 const TABLES: &str = "select n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)::text,
         (c.relkind in ('v', 'm') or c.relispartition)::text
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where c.oid >= 16384 and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
+    where c.oid::int8 >= 16384 and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.relpersistence <> 't'
       and n.nspname not in ('pg_catalog', 'information_schema')";
 
 /// What there is to know of the table `$1`. Each row says which kind it is, and the columns come first.

@@ -237,6 +237,17 @@ impl Dialect for Sql {
         )]
     }
 
+    /// A temporary table takes as long as the rest of a small run, and leaves dead rows in the catalog.
+    fn inline_rows(&self, columns: &[Column], rows: &Batch) -> Option<String> {
+        let (values, names) = (rows.columns(), list(columns, |column| self.quote(&column.name)));
+        let literal = |value: Value<'_>, column: &Column| {
+            let text = if value.is_null() { "null".to_owned() } else { self.text(&value.to_string()) };
+            format!("{text}::{}{}", column.native, column.collation)
+        };
+        let row = |row| list(values.iter().zip(columns), |(values, column)| literal(values.get(row), column));
+        Some(format!("(select * from (values {}) as v ({names}))", list(0..rows.len, |n| format!("({})", row(n)))))
+    }
+
     fn prepare_stage(&self, key: &[&Column], rows: u64, indexed_rows: Option<u64>) -> Vec<String> {
         let mut statements = Vec::new();
         // The planner takes an index probe for a read from disk, and would scan the whole target.

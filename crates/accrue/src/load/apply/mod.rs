@@ -112,6 +112,7 @@ impl<'a> Apply<'a> {
         let has_stage = moved.is_some();
         let moved = moved.unwrap_or_default();
         self.steps.staged = moved.rows;
+        moved.inline.iter().for_each(|rows| self.steps.stage.clone_from(rows));
         self.count_moved(changes, &moved);
         let is_young = changes::cut(layout, "t").zip(oldest.as_deref().and_then(time::parse)).map_or(
             "1 = 1".to_owned(),

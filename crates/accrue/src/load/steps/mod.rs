@@ -40,7 +40,8 @@ pub struct Steps<'a> {
     pub dialect: &'static dyn Dialect,
     /// The target as something to read from.
     pub relation: String,
-    stage: &'static str,
+    /// The stage as something to read from, which can be written too unless it is inline.
+    pub stage: String,
     /// How many rows the stage has.
     pub staged: u64,
 }
@@ -51,7 +52,7 @@ impl<'a> Steps<'a> {
             layout,
             dialect: layout.dialect,
             relation: relation.to_owned(),
-            stage: layout.dialect.stage(),
+            stage: layout.dialect.stage().to_owned(),
             staged: 0,
         }
     }
@@ -95,7 +96,10 @@ impl<'a> Steps<'a> {
 
     /// The staged rows that are good, with their lookups done, as `s`.
     fn good_rows(&self) -> String {
-        format!("({}) as s", lookups::resolved(self, &format!("(select * from {} where {FAULT} is null)", self.stage)))
+        format!(
+            "({}) as s",
+            lookups::resolved(self, &format!("(select * from {} as s where {FAULT} is null)", self.stage))
+        )
     }
 
     /// The live target rows that are staged.

@@ -11,7 +11,7 @@ impl Steps<'_> {
     /// Marks the staged rows, known as `t`, for which `condition` holds and that were good until now.
     pub fn blame(&self, found: &str, condition: &str) -> String {
         self.dialect.update(
-            self.stage,
+            &self.stage,
             &[(FAULT.to_owned(), found.to_owned())],
             None,
             &format!("t.{FAULT} is null and {condition}"),
@@ -56,14 +56,14 @@ impl Steps<'_> {
             (layout.mode == Mode::Insert)
                 .then(|| self.beyond_first("row_number()", &format!("{by_key} order by {ROW}"), &is_loaded)),
         ];
-        let drops = losers.into_iter().flatten().map(|condition| dialect.delete(self.stage, &condition)).collect();
+        let drops = losers.into_iter().flatten().map(|condition| dialect.delete(&self.stage, &condition)).collect();
         (drops, self.blame(&self.found(&Found::Repeat), &self.beyond_first("count(*)", &by_key, "1 = 1")))
     }
 
     /// In `insert`, a row whose key is loaded is never written, so its values cannot make it bad.
     pub fn forgive_loaded(&self) -> String {
         let is_loaded = format!("exists (select 1 from {} as o where {})", self.relation, self.same_key("o", "t"));
-        self.dialect.delete(self.stage, &format!("t.{FAULT} is not null and {is_loaded}"))
+        self.dialect.delete(&self.stage, &format!("t.{FAULT} is not null and {is_loaded}"))
     }
 
     /// Blames staged rows whose key the target would take for a different one, loaded or staged.
@@ -79,7 +79,7 @@ impl Steps<'_> {
         let is_loaded = format!("exists (select 1 from {} as o where {})", self.relation, self.same_key("o", "t"));
         Some(self.blame(
             &self.found(&Found::Clash),
-            &format!("not {is_loaded} and ({} or {})", clashes(&self.relation), clashes(self.stage)),
+            &format!("not {is_loaded} and ({} or {})", clashes(&self.relation), clashes(&self.stage)),
         ))
     }
 
@@ -91,7 +91,7 @@ impl Steps<'_> {
             self.key().into_iter().map(|column| format!("{} = {}", self.name("t", column), self.exact("o", column)));
         let values: Vec<_> = self.key().iter().map(|column| (self.name("", column), self.name("o", column))).collect();
         let condition = format!("{} and not {}", all_of(same), self.alike_keys("o", "t"));
-        Some(self.dialect.update(self.stage, &values, Some(&format!("{} as o", self.relation)), &condition))
+        Some(self.dialect.update(&self.stage, &values, Some(&format!("{} as o", self.relation)), &condition))
     }
 
     /// A version starts after every earlier one of its key. Where the cursor says otherwise, the run's time stands in.
@@ -113,7 +113,7 @@ impl Steps<'_> {
         );
         let start = [(self.name("", from), self.not_before("b._accrue_last", from))];
         Some(self.dialect.update(
-            self.stage,
+            &self.stage,
             &start,
             Some(&bounds),
             &format!("{} and {is_early}", self.same_key("b", "t")),
@@ -133,6 +133,6 @@ impl Steps<'_> {
             print("t"),
             self.relation
         );
-        self.dialect.delete(self.stage, &format!("t.{ROW} in (select {ROW} from ({numbered}) as s join ({held}) as h on h.print_ = s.print_ where s.n <= h.n)"))
+        self.dialect.delete(&self.stage, &format!("t.{ROW} in (select {ROW} from ({numbered}) as s join ({held}) as h on h.print_ = s.print_ where s.n <= h.n)"))
     }
 }
