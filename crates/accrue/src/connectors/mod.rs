@@ -130,7 +130,7 @@ pub trait Database: Send {
     /// Streams a query whose select list is [`Dialect::select`] of each of `columns`.
     fn read(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()>;
 
-    /// As [`read`](Self::read), for a query with a limit.
+    /// As [`read`](Self::read), for a query that is expected to give few rows.
     fn read_few(&mut self, query: &str, columns: &[Column], each: Sink<'_>) -> Result<()> {
         self.read(query, columns, each)
     }
@@ -293,6 +293,12 @@ impl dyn Database + '_ {
             Some(rows) => self.read_few(&self.dialect().limit(&query, rows), &columns, each),
             None => self.read(&query, &columns, each),
         }
+    }
+
+    /// Streams `operands` of the rows of `from`, which are expected to be few.
+    pub fn select_few(&mut self, operands: &[Operand<'_>], from: &str, each: Sink<'_>) -> Result<()> {
+        let (query, columns) = self.selection(operands, from);
+        self.read_few(&query, &columns, each)
     }
 
     /// Streams `operands` of the first rows of a join, which may well have none.

@@ -18,6 +18,8 @@ use crate::threads::pipe;
 use crate::types::{Batch, Column, Fill, Type};
 use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
+/// Up to so many rows are read in the way that takes the fewest round trips.
+const FEW_ROWS: u64 = 1000;
 /// Up to so many rows and values, and bytes of them, are written out in each statement that reads them.
 const INLINE_ROWS: u64 = 32;
 const INLINE_VALUES: usize = 1000;
@@ -50,7 +52,6 @@ pub struct Transfer<'a> {
 impl Transfer<'_> {
     /// Whether the selected rows are all new, and need nothing done to them in the target's SQL.
     pub fn can_be_direct(layout: &Layout, changes: &Changes, target_is_empty: bool) -> bool {
-        let is_plain = |field: &Field| !(field.needs_vetting || field.column.loose && field.role == Role::Key);
         let are_new = match changes.gone {
             _ if target_is_empty => true,
             Gone::Everything => true,
@@ -169,15 +170,13 @@ impl Transfer<'_> {
     /// Whether good rows need nothing dropped, blamed or mended in the stage.
     fn only_reads_stage(&self) -> bool {
         let layout = self.layout;
-        let is_plain = |field: &Field| {
-            !field.needs_vetting && !(field.role == Role::Key && (field.column.loose || field.column.respelled))
-        };
         !layout.key.is_empty()
             && layout.is_key_unique
             && layout.lookups.is_empty()
             && layout.versions.is_none()
             && layout.partition.is_none()
             && layout.fields.iter().all(is_plain)
+            && !layout.columns(&layout.key).iter().any(|column| column.respelled)
             && !self.load.tries_constraints.load(Ordering::Relaxed)
     }
 
@@ -199,11 +198,13 @@ impl Transfer<'_> {
         write: impl FnOnce(Batches<'_>) -> Result<()>,
     ) -> Result<Moved> {
         let (layout, progress, must_fail) = (self.layout, self.load.progress, self.must_fail());
-        progress.phase(Phase::Loading, self.expected(changes))?;
+        let expected = self.expected(changes);
+        progress.phase(Phase::Loading, expected)?;
+        let how = Read { ranked: is_ranked, is_few: expected.is_some_and(|rows| rows <= FEW_ROWS), ..Read::default() };
         let source = &mut *self.source;
         let produce = move |send: Sink<'_>| {
             let (mut rows, mut fatal) = (0, Fatal::new(layout, must_fail));
-            let read = read(source, layout, changes, is_ranked, &mut |batch| {
+            let read = read(source, layout, changes, how, &mut |batch| {
                 if fatal.takes(&batch)? {
                     return Ok(());
                 }
@@ -216,6 +217,11 @@ impl Transfer<'_> {
         };
         pipe(produce, write)
     }
+}
+
+/// Whether no value of a field can turn out bad only in the target's SQL.
+fn is_plain(field: &Field) -> bool {
+    !(field.needs_vetting || field.column.loose && field.role == Role::Key)
 }
 
 /// Mapped rows as the stage takes them: numbered from `first` unless they have numbers, and with what is wrong with each.
@@ -263,8 +269,8 @@ pub fn conditions(
     }))
 }
 
-/// Hands over the selected rows, mapped and then ranked and placed. Returns how many rows were read.
-fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked: bool, each: Sink<'_>) -> Result<u64> {
+/// Hands over the selected rows, mapped, then ranked if `how` says so, and placed. Returns how many rows were read.
+fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, how: Read<'_>, each: Sink<'_>) -> Result<u64> {
     let (mapper, placed) = (Mapper::of_all(layout), layout.places.is_some());
     let conditions = conditions(source, layout, changes)?;
     let mut ledger = if let Note::EmptyLedger(ledger) = &mut changes.source { Some(ledger) } else { None };
@@ -275,7 +281,7 @@ fn read(source: &mut dyn Source, layout: &Layout, changes: &mut Changes, ranked:
         keys.reads.iter().filter_map(|column| mapper.reads.iter().position(|read| read == column)).collect();
     for filter in conditions.unwrap_or_else(|| vec![None]) {
         source.read(
-            Read { columns: &mapper.reads, filter: filter.as_deref(), extras: &[], hashed, ranked, placed },
+            Read { columns: &mapper.reads, filter: filter.as_deref(), hashed, placed, ..how },
             &mut |mut rows| {
                 read += rows.len as u64;
                 if let Some(wanted) = wanted {

@@ -25,6 +25,8 @@ pub struct Read<'a> {
     pub ranked: bool,
     /// Whether to add the row's [place](crate::files::Places) in a [`FlatSource`].
     pub placed: bool,
+    /// Whether the rows are so few that round trips cost more than they do.
+    pub is_few: bool,
 }
 
 /// Rows that can be read more than once, always the same.

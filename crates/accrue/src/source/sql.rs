@@ -270,7 +270,11 @@ impl Source for SqlSource {
         let extras = read.extras.iter().chain(&rank);
         let mut operands: Vec<Operand<'_>> = columns.iter().map(|column| self.operand_of(column)).collect();
         operands.extend(extras.map(|sql| Operand { sql: sql.clone(), column: &integer }));
-        let Some(hashed) = read.hashed else { return self.database.select(&operands, &from, None, each) };
+        let hashed = match read.hashed {
+            Some(hashed) => hashed,
+            None if read.is_few => return self.database.select_few(&operands, &from, each),
+            None => return self.database.select(&operands, &from, None, each),
+        };
         let inputs: Vec<Column> = hashed.iter().map(|&column| self.shape.columns[column].clone()).collect();
         let hashed: Vec<Operand<'_>> = inputs.iter().map(|column| self.operand_of(column)).collect();
         self.database.select_hashed(&operands, (columns.len() + read.extras.len(), &hashed), &from, each)
