@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
             Sign::Header => Some(true),
             _ if is_left_alone && options.extra_rows.is_none() => None,
             Sign::Words => Some(false),
-            Sign::Label { is_plain, .. } if self.is_out_of_place(suspect) => Some(is_plain),
+            Sign::Label { rows, is_plain } if self.is_out_of_place(suspect) => Some(is_plain && rows > 0),
             Sign::Label { rows: 2.., is_plain } if suspect.line == self.last_line => Some(is_plain),
             Sign::Label { rows, is_plain } if is_grouped && (is_plain || rows > 0) => {
                 Some(is_plain && rows > 0 && is_closed)

@@ -37,10 +37,7 @@ fn totals_that_add_up_are_left_out(world: &World) {
         "a text, b text, v decimal(15,2): x|y|1000.50; x|z|2.25",
     );
     world.reads("a.csv", csv("a,v,mean; x,$2,1; y,$3,3; Total,$5,2"), "a text, v text, mean integer: x|$2|1; y|$3|3");
-    // Among numbers, a label needs no sum to prove it.
-    for last in ["Total,5", "Total,9", "Total: 2 rows,"] {
-        world.reads("a.csv", csv(&format!("id,v; 1,2; 2,3; {last}")), "id integer, v integer: 1|2; 2|3");
-    }
+    world.reads("a.csv", csv("id,v; 1,2; 2,3; Total,5"), "id integer, v integer: 1|2; 2|3");
     world.load_file("a.csv", "--mode replace").gives("inserted=2").fails(0, &["row 4 is left out"]);
     load(world, "--mode replace --into u --where 'v > 0'").gives("inserted=2");
 
@@ -99,6 +96,9 @@ fn a_row_that_may_be_data_stops_the_run(world: &World) {
         world.target.holds(&format!("select region, item, v + 0 from t{n}"), "N|a|1; N|b|2; S|a|4");
         load(&format!("--into k{n} --extra-rows keep")).gives(&format!("inserted={}", rows.split("; ").count()));
     }
+    // Among numbers, a label that adds up nothing may be a code.
+    world.write("a.csv", csv("id,v; 1,2; 2,3; SUM-01,9"));
+    world.load_file("a.csv", "--mode replace").fails(2, &["row 4 of a.csv has 'SUM-01'"]);
     world.load_file("a.csv", "--mode replace --extra-rows drop").fails(2, &["extra_rows must be"]);
 }
 
