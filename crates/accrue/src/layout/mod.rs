@@ -49,6 +49,13 @@ pub struct Field {
     pub needs_vetting: bool,
 }
 
+impl Field {
+    /// Whether none of its values can turn out bad only in the target's SQL.
+    pub fn is_plain(&self) -> bool {
+        !(self.needs_vetting || self.column.loose && self.role == Role::Key)
+    }
+}
+
 /// The columns in which `history` keeps versions.
 pub struct Versions {
     /// The field that holds `valid_from`.

@@ -6,6 +6,7 @@ mod bad_rows;
 mod constraints;
 mod export;
 mod failpoint;
+mod inline;
 mod inside;
 mod lookups;
 mod members;

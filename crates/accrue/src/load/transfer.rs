@@ -1,15 +1,14 @@
 //! Moves the selected rows: read, map and fit on one thread, bulk write on another.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use arrow::array::StringArray;
 
-use super::Load;
 use super::bad_rows::{BadRow, Fatal};
 use super::members::Members;
 use super::sample::Sample;
 use super::steps::{FAULT, RANK, ROW};
+use super::{Load, inline};
 use crate::changes::{Changes, Gone, KeySet, Note, RowHasher, Selection};
 use crate::connectors::{Batches, Database, Sink, any_of};
 use crate::layout::{Field, Inside, Layout, Mapper, Role};
@@ -20,10 +19,6 @@ use crate::{Action, Error, ErrorKind, Mode, OnBadRow, Phase, Result, Row};
 
 /// Up to so many rows are read in the way that takes the fewest round trips.
 const FEW_ROWS: u64 = 1000;
-/// Up to so many rows and values, and bytes of them, are written out in each statement that reads them.
-const INLINE_ROWS: u64 = 32;
-const INLINE_VALUES: usize = 1000;
-const INLINE_BYTES: usize = 32 << 10;
 
 /// What a transfer moved.
 #[derive(Default)]
@@ -69,7 +64,7 @@ impl Transfer<'_> {
             && !layout.is_cluster
             && layout.dialect.bulk_loads_as_it_inserts(&layout.table, layout.table.columns.iter().any(wants_default))
             && (target_is_empty || layout.lookups.is_empty())
-            && layout.fields.iter().all(is_plain)
+            && layout.fields.iter().all(Field::is_plain)
             && !matches!(changes.selection, Selection::Nothing)
     }
 
@@ -146,17 +141,10 @@ impl Transfer<'_> {
             has_faults |= !rows.faults.is_empty();
             Ok(with_faults(layout, rows, layout.places.is_none().then_some(first)))
         };
-        let is_few = self.expected(changes).is_some_and(|rows| rows <= INLINE_ROWS) && self.only_reads_stage();
+        let may_be_inline = inline::is_possible(self.load, layout, self.expected(changes));
         let write = |batches: Batches<'_>| {
-            let first = batches.take(if is_few { 2 } else { 0 }).collect::<Result<Vec<_>>>()?;
-            let is_small = |rows: &Batch| rows.len * columns.len() <= INLINE_VALUES && rows.bytes() <= INLINE_BYTES;
-            let is_good = |rows: &Batch| rows.arrays.last().is_some_and(|faults| faults.null_count() == rows.len);
-            if let [rows] = &first[..]
-                && is_small(rows)
-                && is_good(rows)
-            {
-                inline = dialect.inline_rows(&columns, rows);
-            }
+            let first = batches.take(if may_be_inline { 2 } else { 0 }).collect::<Result<Vec<_>>>()?;
+            inline = inline::rows(dialect, &columns, &first);
             if inline.is_some() {
                 return Ok(());
             }
@@ -165,19 +153,6 @@ impl Transfer<'_> {
         };
         let moved = self.pump(changes, is_ranked, prepare, write)?;
         Ok(Some(Moved { has_faults, inline, ..moved }))
-    }
-
-    /// Whether good rows need nothing dropped, blamed or mended in the stage.
-    fn only_reads_stage(&self) -> bool {
-        let layout = self.layout;
-        !layout.key.is_empty()
-            && layout.is_key_unique
-            && layout.lookups.is_empty()
-            && layout.versions.is_none()
-            && layout.partition.is_none()
-            && layout.fields.iter().all(is_plain)
-            && !layout.columns(&layout.key).iter().any(|column| column.respelled)
-            && !self.load.tries_constraints.load(Ordering::Relaxed)
     }
 
     /// About how many rows are selected.
@@ -217,11 +192,6 @@ impl Transfer<'_> {
         };
         pipe(produce, write)
     }
-}
-
-/// Whether no value of a field can turn out bad only in the target's SQL.
-fn is_plain(field: &Field) -> bool {
-    !(field.needs_vetting || field.column.loose && field.role == Role::Key)
 }
 
 /// Mapped rows as the stage takes them: numbered from `first` unless they have numbers, and with what is wrong with each.
