@@ -14,7 +14,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
+      - run: rustup toolchain install 1.100 --component clippy,rustfmt && rustup default 1.100
       - run: .ci/run
 
   sql-server:
@@ -31,7 +34,10 @@ jobs:
           --health-interval 5s --health-retries 30
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 && rustup default 1.95
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
+      - run: rustup toolchain install 1.100 && rustup default 1.100
       - run: scripts/test --test suite -- sqlserver
         env:
           ACCRUE_TEST_SQLSERVER: sqlserver://sa:Throw-away-1@127.0.0.1:1433
@@ -47,7 +53,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: rustup toolchain install 1.95 && rustup default 1.95
+      - run: rustup toolchain install 1.100 && rustup default 1.100
       # With no server named, this runs the tests of SQLite and of files.
       - run: cargo test --locked --lib --test suite
       - run: cargo build --locked --release

@@ -8,8 +8,7 @@ download_libduckdb() {
   local system=linux cpu=x64
   case $(uname -m) in arm64 | aarch64) cpu=arm64 ;; esac
   [ "$(uname)" != Darwin ] || system=darwin
-  command -v npm >/dev/null || install_package npm node
-  tar -xzf "$(npm pack --silent "@duckdb/node-bindings-$system-$cpu@1.5.5-r.5")"
+  tar -xzf "$(npm pack --silent "@duckdb/node-bindings-$system-$cpu@2.0.1-r.2")"
 }
 
 if [ -z "${ACCRUE_LIBDUCKDB+set}" ]; then

@@ -1,10 +1,11 @@
 // Each validation message of the library, shown in Spanish where its setting is.
 
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { launch, World } from "./world.js";
 
-const CATALOGUE = readFileSync(new URL("../src/spanish.toml", import.meta.url), "utf8")
+const CATALOGUE = readFileSync(join(import.meta.dirname, "../src/spanish.toml"), "utf8")
   .split("\n")
   .filter((line) => line.startsWith('"'))
   .map((line) => JSON.parse(`[${line.replace('" = "', '", "')}]`));

@@ -6,13 +6,12 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 30_000);
-export const ACCRUE = process.env.ACCRUE ?? fileURLToPath(new URL("../../../target/debug/accrue", import.meta.url));
+export const ACCRUE = process.env.ACCRUE ?? join(import.meta.dirname, "../../../target/debug/accrue");
 
 export function launch() {
   const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));

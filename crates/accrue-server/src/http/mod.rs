@@ -11,6 +11,7 @@ mod reply;
 mod runs;
 mod uploads;
 
+use std::mem::DropGuard;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -78,15 +79,8 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Failure> +
 async fn limited<T: Send + 'static>(
     work: impl FnOnce(&Control) -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
-    struct CancelOnDrop(Control);
-    impl Drop for CancelOnDrop {
-        fn drop(&mut self) {
-            let control = self.0.clone();
-            std::thread::spawn(move || control.cancel());
-        }
-    }
     let control = Control::default();
-    let _guard = CancelOnDrop(control.clone());
+    let _guard = DropGuard::new(control.clone(), |control| drop(std::thread::spawn(move || control.cancel())));
     tokio::time::timeout(TIME_LIMIT, blocking(move || work(&control))).await.unwrap_or_else(|_| {
         let text = format!("the database did not answer within {} seconds", TIME_LIMIT.as_secs());
         Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, "timeout", text))

@@ -52,7 +52,7 @@ impl Connection {
             Ok(Self { engine, place: Place::File(path) })
         };
         match ENGINES.iter().copied().find(|engine| engine.schemes.contains(&scheme.as_str())) {
-            Some(engine) if scheme == files::ENGINE.schemes[0] => file(engine, rest.strip_prefix("//").unwrap_or(rest)),
+            Some(engine) if scheme == files::ENGINE.schemes[0] => file(engine, rest.trim_prefix("//")),
             // SQLAlchemy writes sqlite:///relative.db and sqlite:////absolute.db.
             Some(engine) if !engine.endings.is_empty() => {
                 file(engine, rest.strip_prefix("///").or(rest.strip_prefix("//")).unwrap_or(rest))

@@ -39,7 +39,7 @@ fn split(text: &str) -> (&str, &str, &str) {
 
 /// Whether a password is just `${NAME}`, and so no secret.
 pub(super) fn is_variable(password: &str) -> bool {
-    let name = password.trim_end().strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    let name = password.trim_end().strip_circumfix("${", '}');
     name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }
 

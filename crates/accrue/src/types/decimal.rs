@@ -1,6 +1,6 @@
 //! Exact decimal arithmetic: just enough to move digits between scales without losing one.
 
-use std::fmt;
+use std::fmt::{self, NumBuffer};
 
 /// What stands for NaN in an array of 128-bit decimals. It has 39 digits, so no value can be it.
 pub const NAN: i128 = i128::MAX;
@@ -29,7 +29,8 @@ pub struct Digits {
 
 impl Digits {
     pub fn scaled(value: i128, scale: u8) -> Self {
-        let digits = if value == 0 { Vec::new() } else { itoa::Buffer::new().format(value.unsigned_abs()).into() };
+        let digits =
+            if value == 0 { Vec::new() } else { value.unsigned_abs().format_into(&mut NumBuffer::new()).into() };
         Self { negative: value < 0, digits, scale: scale.into() }
     }
 
@@ -39,7 +40,7 @@ impl Digits {
             Some((number, exponent)) => (number, exponent.parse::<i32>().ok()?),
             None => (text, 0),
         };
-        let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
+        let unsigned = number.trim_prefix(['-', '+']);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let all = whole.bytes().chain(fraction.bytes());
         let valid = whole.len() + fraction.len() > 0 && all.clone().all(|byte| byte.is_ascii_digit());

@@ -1,6 +1,6 @@
 //! Dates and times over the whole range that databases allow, which is wider than any calendar library's.
 
-use std::fmt;
+use std::fmt::{self, NumBuffer};
 
 use jiff::civil;
 use jiff::fmt::temporal::Pieces;
@@ -193,8 +193,8 @@ pub(super) fn write_time(f: &mut fmt::Formatter<'_>, nanos: i64) -> fmt::Result 
 
 /// Several times faster than `{:02}`, which matters where every date is stored as text.
 fn write_digits(f: &mut fmt::Formatter<'_>, prefix: &str, number: i64, width: usize) -> fmt::Result {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(number);
+    let mut buffer = NumBuffer::new();
+    let digits = number.format_into(&mut buffer);
     f.write_str(prefix)?;
     f.write_str(&"000000000"[..width.saturating_sub(digits.len())])?;
     f.write_str(digits)

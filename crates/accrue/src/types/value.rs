@@ -1,6 +1,6 @@
 //! One value, borrowed from an array, with its canonical text and bytes.
 
-use std::fmt;
+use std::fmt::{self, NumBuffer};
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, StringArray};
 use arrow::buffer::NullBuffer;
@@ -114,11 +114,11 @@ impl fmt::Display for Value<'_> {
             Self::Float64(x) => f.write_str(ryu::Buffer::new().format(x).trim_end_matches(".0")),
             // The common size is spelled with no allocation.
             Self::Decimal(x, scale @ 1..=18) if let Ok(size) = u64::try_from(x.unsigned_abs()) => {
-                let (unit, mut buffer) = (decimal::POWERS_OF_TEN[usize::from(scale)] as u64, itoa::Buffer::new());
+                let (unit, mut buffer) = (decimal::POWERS_OF_TEN[usize::from(scale)] as u64, NumBuffer::new());
                 f.write_str(if x < 0 { "-" } else { "" })?;
-                f.write_str(buffer.format(size / unit))?;
+                f.write_str((size / unit).format_into(&mut buffer))?;
                 f.write_str(".")?;
-                f.write_str(&buffer.format(unit + size % unit)[1..])
+                f.write_str(&(unit + size % unit).format_into(&mut buffer)[1..])
             }
             Self::Decimal(x, scale) => Digits::scaled(x, scale).fmt(f),
             Self::Numeric(text) | Self::Text(text) => f.write_str(text),

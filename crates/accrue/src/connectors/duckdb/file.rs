@@ -5,6 +5,7 @@
 //! any of them needs, and lets go of it when the last one closes.
 
 use std::collections::HashSet;
+use std::mem::DropGuard;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -111,14 +112,9 @@ impl File {
     /// An append has work for one thread. If that is one of DuckDB's, the caller spins meanwhile, on a core that the
     /// source needs. So DuckDB goes without threads of its own for as long as the result is kept.
     pub fn work_alone(&'static self) -> Result<impl Drop + use<>> {
-        struct Alone(&'static File);
-        impl Drop for Alone {
-            fn drop(&mut self) {
-                // At worst, later statements are slower.
-                let _ = execute(&mut self.0.state().keeper, "reset threads");
-            }
-        }
-        execute(&mut self.state().keeper, "set threads = 1").map(|_| Alone(self))
+        execute(&mut self.state().keeper, "set threads = 1")?;
+        // If this fails, later statements are slower at worst.
+        Ok(DropGuard::new(self, |file| drop(execute(&mut file.state().keeper, "reset threads"))))
     }
 
     fn detach(&self, state: &mut State) -> Result<()> {

@@ -64,7 +64,7 @@ fn since_midnight(hours: i64, minutes: u8, seconds: u8, micros: u32) -> i64 {
 #[inline]
 fn decimal(text: &[u8], ty: Type) -> Option<Value<'static>> {
     let Type::Decimal { precision, scale } = ty else { return None };
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let digits = text.trim_prefix(b"-");
     let point = digits.len().checked_sub(scale as usize + 1).filter(|_| scale > 0);
     if digits.len() > 18 || !ty.is_narrow_decimal() || point.map(|at| digits[at]) != (scale > 0).then_some(b'.') {
         return None;

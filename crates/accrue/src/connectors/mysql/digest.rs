@@ -1,7 +1,7 @@
 //! A digest of a row's bytes, in which no two rows are alike: `concat_ws` skips NULLs, so each value follows its
 //! length or a flag.
 
-use std::fmt::Write;
+use std::fmt::{NumBuffer, Write};
 
 use sha2::{Digest, Sha256};
 
@@ -56,7 +56,7 @@ fn push(value: Value<'_>, ty: Type, is_nullable: bool, text: &mut String) {
     match (value, ty) {
         (Value::Null, _) => text.push(if ty.is_text() { '-' } else { '1' }),
         (Value::Text(own), Type::Text { max, .. }) => {
-            text.extend([itoa::Buffer::new().format(own.len()), ","]);
+            text.extend([own.len().format_into(&mut NumBuffer::new()), ","]);
             if max.is_some() || own.len() < LONG {
                 text.push_str(own);
             } else {

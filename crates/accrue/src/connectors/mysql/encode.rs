@@ -1,6 +1,6 @@
 //! Batches to the two bulk writes: the lines of `load data`, and the values of a long `insert`.
 
-use std::fmt::Write;
+use std::fmt::{NumBuffer, Write};
 
 use super::Sql;
 use crate::connectors::{Dialect, list};
@@ -10,7 +10,7 @@ use crate::types::{Batch, Column, Type, Value};
 pub fn spell(value: Value<'_>, out: &mut String) {
     let _ = match value {
         Value::Bool(x) => write!(out, "{}", u8::from(x)),
-        Value::Int(x) => out.write_str(itoa::Buffer::new().format(x)),
+        Value::Int(x) => out.write_str(x.format_into(&mut NumBuffer::new())),
         // The server reads a double first, and rounding twice could give the next float.
         Value::Float32(x) => write!(out, "{:e}", f64::from(x)),
         Value::Float64(x) => write!(out, "{x:e}"),

@@ -257,7 +257,7 @@ impl Database for MySql {
     fn query(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {
         let query = self.with_stage_copied(query)?;
         let text = |value| match value {
-            mysql_async::Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+            mysql_async::Value::Bytes(bytes) => Some(String::from_utf8_lossy_owned(bytes)),
             _ => None,
         };
         let rows = self.call(async |connection| connection.query::<Row, _>(query).await)?;

@@ -59,7 +59,7 @@ fn report(mysql: &mut MySql) -> Result<Option<String>> {
     mysql.call(async |connection| {
         match connection.query_first::<(String, String, Vec<u8>), _>("show engine innodb status").await {
             Err(mysql_async::Error::Server(error)) if error.code == DENIED => Ok(None),
-            row => Ok(row?.map(|(_, _, report)| String::from_utf8_lossy(&report).into_owned())),
+            row => Ok(row?.map(|(_, _, report)| String::from_utf8_lossy_owned(report))),
         }
     })
 }

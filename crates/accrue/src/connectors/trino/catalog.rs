@@ -56,7 +56,7 @@ pub fn table(trino: &mut Trino, name: &TableName, is_view: bool) -> Result<Table
 fn noted_key(trino: &mut Trino, table: &mut Table) -> Result<Vec<String>> {
     let [definition] = rows(trino, &format!("show create table {}", trino.sql.table(&table.name)))?.remove(0);
     table.options = definition.rfind("\n)\n").map_or("", |end| &definition[end + 3..]).to_owned();
-    let comment = table.options.lines().next().and_then(|line| line.strip_prefix("COMMENT '")?.strip_suffix('\''));
+    let comment = table.options.lines().next().and_then(|line| line.strip_circumfix("COMMENT '", '\''));
     let note = comment.and_then(|comment| comment.strip_prefix(MADE));
     table.is_made = note.is_some();
     let key = note.and_then(|note| serde_json::from_str(&note.strip_prefix(KEYED_BY)?.replace("''", "'")).ok());

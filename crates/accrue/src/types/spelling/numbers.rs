@@ -1,5 +1,7 @@
 //! Numbers in text, with a decimal point or a decimal comma, and thousands set apart or not.
 
+use std::fmt::NumBuffer;
+
 use super::Way;
 use crate::types::Value;
 
@@ -98,7 +100,7 @@ impl Number {
         scratch.clear();
         scratch.extend(self.is_negative.then_some('-'));
         scratch.extend(text.chars().filter(char::is_ascii_digit).take((self.whole + self.scale) as usize));
-        scratch.extend(["e", itoa::Buffer::new().format(self.exponent - self.scale as i32)]);
+        scratch.extend(["e", (self.exponent - self.scale as i32).format_into(&mut NumBuffer::new())]);
         Value::Text(scratch)
     }
 }
