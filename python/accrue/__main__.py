@@ -2,14 +2,15 @@
 
 import signal
 import sys
+from typing import NoReturn
 
 from . import _native
 
 
-def main() -> int:
+def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait until the command returns
-    return _native.main(["accrue", *sys.argv[1:]])
+    _native.main(["accrue", *sys.argv[1:]])
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -7,6 +7,7 @@ mod output;
 mod progress;
 
 use std::ffi::OsString;
+use std::io::Write;
 
 use accrue::{Error, ErrorKind};
 use clap::Parser;
@@ -25,29 +26,35 @@ impl Exit {
         if error.kind() == ErrorKind::Invalid { Self::Invalid } else { Self::Failed }
     }
 
-    fn code(self) -> u8 {
-        match self {
+    /// An ordinary exit would free DuckDB's globals under the threads that an interrupt or `serve` leaves inside it.
+    fn end_process(self) -> ! {
+        signal_hook::low_level::exit(match self {
             Self::Done => 0,
             Self::Failed => 1,
             Self::Invalid => 2,
             Self::Differs => 3,
-        }
+        })
     }
 }
 
-/// Runs a command line, whose first word is the program's name, and returns the exit code.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+/// Runs a command line, whose first word is the program's name, and ends the process.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ! {
+    let exit = run(arguments);
+    let _ = std::io::stdout().flush();
+    exit.end_process()
+}
+
+fn run(arguments: impl IntoIterator<Item = OsString>) -> Exit {
     let cli = match args::Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
             output::usage(&error);
-            return if error.use_stderr() { Exit::Invalid } else { Exit::Done }.code();
+            return if error.use_stderr() { Exit::Invalid } else { Exit::Done };
         }
     };
     let output = output::Output { json: cli.shared.json, quiet: cli.shared.quiet };
-    let exit = commands::dispatch(cli.command, &cli.shared, output).unwrap_or_else(|error| {
+    commands::dispatch(cli.command, &cli.shared, output).unwrap_or_else(|error| {
         output.error(&error);
         Exit::of(&error)
-    });
-    exit.code()
+    })
 }

@@ -3,6 +3,6 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    accrue_cli::main(std::env::args_os()).into()
+fn main() {
+    accrue_cli::main(std::env::args_os())
 }

@@ -47,7 +47,7 @@ pub fn watch(output: Output, action: Action) -> Control {
 fn interrupt() {
     static IS_SECOND: AtomicBool = AtomicBool::new(false);
     if IS_SECOND.swap(true, Ordering::SeqCst) {
-        std::process::exit(crate::Exit::Failed.code().into());
+        crate::Exit::Failed.end_process();
     }
     let control = CURRENT.lock().unwrap_or_else(PoisonError::into_inner).clone();
     std::thread::spawn(move || control.as_ref().map(Control::cancel));

@@ -96,7 +96,7 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    fn main(py: Python<'_>, arguments: Vec<OsString>) {
         py.detach(|| accrue_cli::main(arguments))
     }
 

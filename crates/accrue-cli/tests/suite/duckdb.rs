@@ -1,6 +1,6 @@
 //! What is particular to DuckDB: its library, its lock on the file, and its own types.
 
-use crate::world::{Outcome, World};
+use crate::world::{Outcome, World, signal, wait_until};
 
 cases![
     a_missing_library_says_how_to_get_it,
@@ -14,6 +14,7 @@ cases![
     a_late_error_in_a_long_result_fails_the_run,
     a_growing_key_needs_no_change_of_type,
     a_constraint_fails_the_run,
+    leaving_in_haste_does_not_crash,
 ];
 
 fn a_missing_library_says_how_to_get_it(w: &World) {
@@ -130,5 +131,19 @@ fn a_constraint_fails_the_run(w: &World) {
         w.target.run(&format!("create table t{n} (id int primary key, v int {constraint})"));
         w.load(&format!("--table t --into t{n}")).fails(1, &["Constraint Error"]);
         w.target.holds(&format!("select count(*) from t{n}"), "0");
+    }
+}
+
+/// A second signal ends the process while other threads are inside DuckDB.
+fn leaving_in_haste_does_not_crash(w: &World) {
+    w.source.run("create table t (id int primary key); insert into t values (1)");
+    for round in 0..30 {
+        let pipeline = |n| format!("[pipelines.p{n}]\ntable = 't'\nto = '{round}-{n}.db'\n");
+        w.project(&(0..60).map(pipeline).collect::<String>());
+        let run = w.command("run").spawn().unwrap();
+        wait_until("some pipelines have run", || w.path(&format!("{round}-5.db")).exists());
+        signal("TERM HUP", run.id());
+        let status = run.wait_with_output().unwrap().status;
+        assert!(matches!(status.code(), Some(0 | 1)), "{status}");
     }
 }

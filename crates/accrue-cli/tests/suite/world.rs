@@ -96,10 +96,14 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// Sends a signal such as `INT` to a process, and says whether that was still there. Not every system has a program
-/// called kill.
-pub fn signal(name: &str, process: impl ToString) -> bool {
-    Command::new("sh").args(["-c", "kill -$0 $1", name, &process.to_string()]).status().unwrap().success()
+/// Sends signals such as `INT` or `TERM HUP` to a process, and says whether that was still there. Not every system has
+/// a program called kill.
+pub fn signal(names: &str, process: impl ToString) -> bool {
+    Command::new("sh")
+        .args(["-c", "for name in $0; do kill -$name $1; done", names, &process.to_string()])
+        .status()
+        .unwrap()
+        .success()
 }
 
 /// How a command ended.

@@ -10,7 +10,8 @@ pub fn failpoint(name: &str) -> Result<()> {
         return Ok(());
     }
     match std::env::var("ACCRUE_FAILPOINT").unwrap_or_default().strip_prefix(name) {
-        Some("") => std::process::exit(137),
+        // As in a kill, no library gets to tidy up.
+        Some("") => signal_hook::low_level::exit(137),
         Some(":lost") if !WAS_LOST.swap(true, Ordering::SeqCst) => {
             Err(Error::new(ErrorKind::Transient, "connection closed"))
         }
