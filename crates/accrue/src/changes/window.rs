@@ -53,7 +53,7 @@ pub(super) fn look_ahead(survey: &mut Survey<'_>) -> Result<(Changes, Option<Ran
     let is_blind = layout.key.is_empty() && survey.has_rejects();
     let Some(cursor) = Cursor::of(survey.source, &layout.clock) else { return Ok((changes, None)) };
     if options.is_backfill() {
-        return Ok((changes, Some(cursor.backfill(options)?).filter(|_| !is_blind)));
+        return Ok((changes, (!is_blind).then_some(cursor.backfill(options)?)));
     }
     if options.action == Action::Verify {
         return Ok((changes, None));
@@ -112,5 +112,5 @@ pub(super) fn periods(survey: &mut Survey<'_>, changes: &mut Changes) -> Result<
             .add_days(zone.to_datetime(succeeded_at.min(layout.clock.now)).saturating_sub(lookback).date(), Date::MAX);
         periods.add(None);
     }
-    Ok(Some(periods).filter(|_| !survey.has_rejects()))
+    Ok((!survey.has_rejects()).then_some(periods))
 }

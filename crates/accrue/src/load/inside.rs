@@ -45,7 +45,7 @@ impl Transfer<'_> {
         let (rows, trouble) = self.with_trouble(rows);
         let values = Steps::new(layout, "").inserted();
         let edit = Edit { change: Change::Insert, from: format!("{rows} where {}", cluster.unless(&trouble)), values };
-        Some(edit).filter(|_| self.target_is_empty && layout.lookups.is_empty() && layout.surrogate.is_none())
+        (self.target_is_empty && layout.lookups.is_empty() && layout.surrogate.is_none()).then_some(edit)
     }
 
     /// Fills the stage, whose columns are `columns`.

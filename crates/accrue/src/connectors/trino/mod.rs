@@ -255,7 +255,7 @@ impl Database for Trino {
     /// A target's state is trusted only while the table is the version that it was saved for.
     fn mark(&mut self, _table: &Table, previous: Option<&str>) -> Result<Option<Mark>> {
         let mark = Mark { name: "snapshot", token: String::new(), written: previous.map(|_| "1 = 0".to_owned()) };
-        Ok(Some(mark).filter(|_| self.access != Access::Source))
+        Ok((self.access != Access::Source).then_some(mark))
     }
 
     fn open_transactions(&mut self) -> Result<Result<Vec<String>, String>> {
