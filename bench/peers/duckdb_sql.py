@@ -26,7 +26,8 @@ if is_remote:
 
 
 def in_target(script: str) -> None:
-    db.execute("call postgres_execute('dw', ?)" if is_remote else f"use dw; {script}", [script] * is_remote)
+    for statement in script.split(";"):  # postgres_execute takes one at a time
+        db.execute("call postgres_execute('dw', ?)" if is_remote else f"use dw; {statement}", [statement] * is_remote)
 
 
 def first(table: str, mapped: str) -> None:
